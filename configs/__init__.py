@@ -1,0 +1,1 @@
+"""Settings, recipes, and the error that any layer raises for a user's mistake."""

@@ -1,0 +1,63 @@
+"""Multi-head self-attention. The shape letters are explained in `bert.py`."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .config import BertConfig
+from .packing import Packing
+
+
+def attend(
+    query: Tensor,  # [B, A, T, D], what each token is looking for
+    key: Tensor,  # [B, A, T, D], what each token can be found by
+    value: Tensor,  # [B, A, T, D], what each token hands over
+    mask: Tensor,  # [B, 1, 1, T], true at the keys that are real tokens
+    dropout: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """softmax(Q Kᵀ / √D) V, and the probabilities inside it."""
+    # A dot product of D terms has a spread of √D. Unscaled, softmax would pick a single key.
+    scores = query @ key.transpose(-2, -1) / math.sqrt(query.shape[-1])  # [B, A, T, T]
+    scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
+    probabilities = scores.softmax(dim=-1)
+    return F.dropout(probabilities, dropout) @ value, probabilities
+
+
+class MultiHeadAttention(nn.Module):
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.heads = config.num_attention_heads
+        self.dropout = config.attention_probs_dropout_prob
+        # Three projections in one matrix: one large product is faster than three small ones.
+        self.query_key_value = nn.Linear(config.hidden_size, 3 * config.hidden_size)
+        self.output = nn.Linear(config.hidden_size, config.hidden_size)
+        # torch's kernel computes what `attend` does, faster. False runs `attend` itself.
+        self.fused = True
+
+    def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
+        dropout = self.dropout if self.training else 0.0
+        contexts = []
+        for projected, mask in packing.to_groups(self.query_key_value(hidden)):
+            query, key, value = self.split_heads(projected)
+            if self.fused:
+                context = F.scaled_dot_product_attention(query, key, value, mask, dropout)
+            else:
+                context, _ = attend(query, key, value, mask, dropout)
+            contexts.append(self.merge_heads(context))
+        return self.output(packing.from_groups(contexts))  # [N, H]
+
+    def split_heads(self, projected: Tensor) -> tuple[Tensor, ...]:
+        """[B, T, 3H] -> three of [B, A, T, D]."""
+        parts = projected.unflatten(-1, (3, self.heads, -1)).unbind(dim=2)
+        return tuple(part.transpose(1, 2) for part in parts)
+
+    def merge_heads(self, context: Tensor) -> Tensor:
+        """[B, A, T, D] -> [B, T, H]."""
+        return context.transpose(1, 2).flatten(2)
+
+    def probabilities(self, hidden: Tensor, packing: Packing) -> Tensor:
+        """How much each token takes from each other one, in every head: [B, A, T, T]."""
+        query, key, value = self.split_heads(packing.unpack(self.query_key_value(hidden)))
+        return attend(query, key, value, packing.mask[:, None, None, :])[1]

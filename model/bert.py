@@ -1,0 +1,154 @@
+"""BERT, from token ids to hidden states. Read it from top to bottom.
+
+Shapes, here and in the rest of `model/`:
+
+    B  sentences in the batch       H  hidden size
+    T  padded sentence length       A  attention heads
+    N  real tokens in the batch     D  size of one head, H / A
+
+Tensors enter and leave as [B, ...]. In between they are packed to [N, H]: see `packing.py`.
+"""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from .attention import MultiHeadAttention
+from .config import ACTIVATIONS, BertConfig
+from .hub import find_model
+from .packing import Packing
+from .weights import load_weights, read_weights, without_weights
+
+
+class BertOutput(NamedTuple):
+    last_hidden_state: Tensor  # [B, T, H], zero at padding
+    pooler_output: Tensor | None  # [B, H]
+
+
+class Bert(nn.Module):
+    def __init__(self, config: BertConfig, pooler: bool = False) -> None:
+        super().__init__()
+        self.config = config
+        self.embeddings = Embeddings(config)
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.num_hidden_layers))
+        self.pooler = nn.Linear(config.hidden_size, config.hidden_size) if pooler else None
+        initialise(self, config)
+
+    def forward(
+        self,
+        input_ids: Tensor,  # [B, T]
+        attention_mask: Tensor | None = None,  # [B, T], 1 at real tokens and 0 at padding
+        token_type_ids: Tensor | None = None,  # [B, T], 1 in the second sentence of a pair
+    ) -> BertOutput:
+        hidden, packing = self.encode(input_ids, attention_mask, token_type_ids)
+        hidden = packing.unpack(hidden)  # [B, T, H]
+        # The first token, [CLS], stands for the whole sentence.
+        pooled = None if self.pooler is None else self.pooler(hidden[:, 0]).tanh()
+        return BertOutput(hidden, pooled)
+
+    def encode(
+        self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
+    ) -> tuple[Tensor, Packing]:
+        """The last layer's states, still packed, for a head that works token by token."""
+        hidden, packing = self.embeddings(input_ids, attention_mask, token_type_ids)  # [N, H]
+        for layer in self.layers:
+            hidden = layer(hidden, packing)
+        return hidden, packing
+
+    @classmethod
+    def from_pretrained(cls, name: str | Path, pooler: bool = False) -> Self:
+        """Load a Hub model, a model folder or a run folder, with dropout off."""
+        folder = find_model(name)
+        with without_weights():
+            bert = cls(BertConfig.load(folder), pooler)
+        load_weights(bert, read_weights(folder), source=name)
+        return bert.eval()
+
+
+class Embeddings(nn.Module):
+    """A token starts as the sum of what it is, where it stands and which sentence it is in."""
+
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.word = nn.Embedding(config.vocab_size, config.hidden_size)
+        self.position = nn.Embedding(config.max_position_embeddings, config.hidden_size)
+        self.segment = nn.Embedding(config.type_vocab_size, config.hidden_size)
+        self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
+        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
+    ) -> tuple[Tensor, Packing]:
+        if input_ids.shape[1] > self.position.num_embeddings:
+            raise ValueError(
+                f"got {input_ids.shape[1]} tokens, and this model has "
+                f"{self.position.num_embeddings} positions; inputs are [batch, tokens]"
+            )
+        if attention_mask is None:
+            attention_mask = torch.ones_like(input_ids)
+        if token_type_ids is None:
+            token_type_ids = torch.zeros_like(input_ids)
+        packing = Packing(attention_mask)
+        hidden = (
+            self.word(packing.pack(input_ids))
+            + self.segment(packing.pack(token_type_ids))
+            + self.position(packing.positions)
+        )  # [N, H]
+        return self.dropout(self.norm(hidden)), packing
+
+
+class EncoderLayer(nn.Module):
+    """Attention mixes the tokens; the feed-forward block then works on each one alone.
+
+    Each block's result is added to its input, so a layer refines a token and never replaces it.
+    """
+
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.attention = MultiHeadAttention(config)
+        self.attention_norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
+        self.feed_forward = FeedForward(config)
+        self.feed_forward_norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
+        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+
+    def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
+        hidden = self.attention_norm(hidden + self.dropout(self.attention(hidden, packing)))
+        return self.feed_forward_norm(hidden + self.dropout(self.feed_forward(hidden)))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.expand = nn.Linear(config.hidden_size, config.intermediate_size)
+        self.activation = ACTIVATIONS[config.hidden_act]
+        self.contract = nn.Linear(config.intermediate_size, config.hidden_size)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return self.contract(self.activation(self.expand(hidden)))
+
+
+def initialise(module: nn.Module, config: BertConfig) -> None:
+    """BERT's starting point for whatever is not pretrained: small weights and zero biases."""
+    for part in module.modules():
+        if isinstance(part, nn.Linear | nn.Embedding):
+            nn.init.normal_(part.weight, std=config.initializer_range)
+        if isinstance(part, nn.Linear):
+            nn.init.zeros_(part.bias)
+
+
+def attention_probabilities(
+    bert: Bert,
+    input_ids: Tensor,
+    attention_mask: Tensor | None = None,
+    token_type_ids: Tensor | None = None,
+) -> Tensor:
+    """Where every head of every layer looks: [B, layers, A, T queries, T keys]."""
+    hidden, packing = bert.embeddings(input_ids, attention_mask, token_type_ids)
+    per_layer = []
+    for layer in bert.layers:
+        assert isinstance(layer, EncoderLayer)
+        per_layer.append(layer.attention.probabilities(hidden, packing))
+        hidden = layer(hidden, packing)
+    return torch.stack(per_layer, dim=1)
