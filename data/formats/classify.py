@@ -1,0 +1,89 @@
+"""Classification records from the rows of any container."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from ...configs.settings import Reading
+from ..notes import Malformed, Notes, Unlabelled
+from ..records import Record
+from ..sources import Source
+from .containers import Container, Row
+from .headers import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, as_text, find_column, plain_name
+
+_SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
+
+
+def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Record]:
+    rows = ((notes.at, row) for row in Container(source, options, notes, "table").rows())
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        return
+    notes.at = sample[0][0]
+    text_column, label_column = _columns([row for _, row in sample], options, notes)
+    notes.format += f", text in {text_column!r}, label in {label_column!r}"
+    several = any(len(_labels(row.get(label_column))) > 1 for _, row in sample)
+    for notes.at, row in chain(sample, rows):
+        text, labels = row.get(text_column), _labels(row.get(label_column))
+        if text_column not in row or isinstance(text, list | dict):
+            raise Malformed(f"this record has no text in {text_column!r}.")
+        if several or len(labels) > 1:
+            yield {"text": as_text(text), "labels": labels}
+        elif labels:
+            yield {"text": as_text(text), "label": labels[0]}
+        elif any(_labels(row.get(label_column)) for _, row in sample):
+            raise Malformed("this record has no label. Add one, or remove the record.")
+        else:
+            raise Unlabelled(f"the column {label_column!r} is empty.")
+
+
+def _labels(cell: Any) -> list[str]:
+    parts = cell if isinstance(cell, list) else [cell]
+    if any(isinstance(part, list | dict) for part in parts):
+        raise Malformed("a label must be a name or a number. Is this a file for the ner task?")
+    if isinstance(cell, str):
+        parts = cell.split("|")
+    names = (re.sub(r"^(-?\d+)\.0$", r"\1", as_text(part).strip()) for part in parts)
+    return [name for name in names if name]
+
+
+def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, str]:
+    names = tuple(dict.fromkeys(name for row in sample for name in row))
+    if options.text_column is None and _SECOND_TEXTS & set(map(plain_name, names)):
+        raise Malformed(f"the columns {list(names)} hold sentence pairs; classify reads one text.")
+    text = find_column(names, options.text_column, TEXT_NAMES, "--text-column")
+    label = find_column(names, options.label_column, LABEL_NAMES, "--label-column")
+    if text is not None and text == label:
+        raise Malformed(f"the column {text!r} cannot be both the text and the label.")
+    if text is not None and label is not None:
+        return text, label
+
+    cells = {name: [as_text(row.get(name)).strip() for row in sample] for name in names}
+    if "_!_" in notes.format and names == tuple(
+        "12345"
+    ):  # Toutiao: id, code, name, title, keywords
+        return text or "4", label or "3"
+    free = [name for name in names if name not in (text, label) and any(cells[name])]
+    wanted = 2 if text is None and label is None else 1
+    if len(free) > wanted or text is not None:
+        free = [name for name in free if not _is_index(name, cells[name])]
+    if len(free) < wanted and label is None:
+        raise Unlabelled(f"found no label among the columns {list(names)}.")
+    if len(free) != wanted:
+        raise Malformed(
+            f"cannot tell which of the columns {list(names)} are the text and the label. "
+            "Choose with --text-column and --label-column."
+        )
+    # Labels recur and are short.
+    free.sort(key=lambda name: (len(set(cells[name])), sum(map(len, cells[name]))))
+    if label is None and len(sample) >= 50 and len(set(cells[free[0]])) > 0.8 * len(sample):
+        raise Unlabelled(f"no column of {list(names)} looks like labels. Give --label-column.")
+    return text or free[-1], label or free[0]
+
+
+def _is_index(name: str, values: list[str]) -> bool:
+    numbered = (
+        len(values) > 2 and all(map(str.isdecimal, values)) and len(set(values)) == len(values)
+    )
+    return numbered or plain_name(name) in ("id", "index", "序号", "编号")

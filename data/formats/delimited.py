@@ -1,0 +1,94 @@
+"""Splitting CSV, TSV and their kin into cells: which separator, and are quotes syntax or text?"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from ..notes import Malformed, Notes
+from .headers import Line
+from .text import MAX_LINE_LENGTH, TextFile
+
+# The rarest in ordinary text first: a tab is a separator even on a line full of commas.
+SEPARATORS = ["_!_", "\t", ",", ";", "|"]
+
+
+def lines(file: TextFile, notes: Notes) -> Iterator[Line]:
+    csv.field_size_limit(MAX_LINE_LENGTH)
+    separator = _separator(file)
+    notes.format = f"table separated by {separator!r}"
+    if separator == "_!_" or (separator == "\t" and _quotes_are_text(file)):
+        return _split(file, separator)
+    return _split_quoted(file, separator, notes)
+
+
+def _split(file: TextFile, separator: str) -> Iterator[Line]:
+    for number, line in enumerate(file.lines(), 1):
+        yield number, line.removesuffix("\n").split(separator)
+
+
+def _split_quoted(file: TextFile, separator: str, notes: Notes) -> Iterator[Line]:
+    reader = csv.reader(
+        file.lines(), delimiter=separator, strict=True, skipinitialspace=separator != "\t"
+    )
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        notes.at = f":{start}"
+        raise Malformed(
+            f"a quoted cell is not closed properly ({error}). The file is cut off, or a text "
+            'starts with a quote: quote that text and double its own quotes: """Hi"" there".'
+        ) from error
+
+
+def _separator(file: TextFile) -> str:
+    """The one that gives most lines the same number of cells."""
+    sample = list(islice((line[:20_000] for line in file.lines() if line.strip()), 500))
+    if sample and (declared := re.fullmatch(r"sep=(.)\n?", sample[0])):
+        return declared[1]
+
+    def agreement(separator: str) -> float:
+        if separator in ("_!_", "\t"):
+            widths = [line.count(separator) + 1 for line in sample]
+            if 2 * sum(width > 1 for width in widths) > len(widths):
+                return 1
+        if separator == "_!_":
+            return 0
+        widths = [len(cells) for cells in csv.reader(sample, delimiter=separator)]
+        counts = Counter(width for width in widths if width > 1)
+        return max(counts.values(), default=0) / max(1, len(widths))
+
+    best = max(SEPARATORS, key=agreement)
+    if not agreement(best):
+        raise Malformed(
+            "found no columns. Separate each text from its label by a tab, a comma, "
+            "a semicolon, | or _!_."
+        )
+    return best
+
+
+def _quotes_are_text(file: TextFile) -> bool:
+    """Spreadsheets quote cells in a TSV; scripts just join them, and a text may start with a quote.
+
+    Read as syntax, such a quote swallows the lines up to the next one.
+    """
+    widths: set[int] = set()
+    has_quotes = has_bare_quotes = False
+    for _, cells in _split(file, "\t"):
+        if widths or len(cells) > 1:  # not a title
+            widths.add(len(cells) if any(cells) else 0)
+        for cell in cells:
+            if '"' in cell:
+                has_quotes = True
+                has_bare_quotes |= not re.fullmatch(r'"(?:[^"]++|"")*+"', cell)
+    if not has_quotes or len(widths - {0}) == 1:
+        return has_bare_quotes or not has_quotes
+    try:
+        rows = (cells for _, cells in _split_quoted(file, "\t", Notes()))
+        return len({len(cells) for cells in rows if len(cells) > 1 and any(cells)}) > 1
+    except Malformed:
+        return True

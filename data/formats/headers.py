@@ -1,0 +1,125 @@
+"""Finding a table's header, if it has one, and the columns that hold the text and the label."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+from ...configs.settings import Reading
+from ..notes import Malformed, Notes
+
+Line = tuple[int, list[str]]  # a row's line number and its cells
+
+SAMPLE_ROWS = 1000
+# A name in an earlier tier wins. Two columns in the same tier are ambiguous.
+TEXT_NAMES = (
+    "text 文本",
+    "texta sentence content review comment title headline query question message body document "
+    "doc tweet utterance 句子 内容 正文 评论 评价 标题 问题 语句 文字 文本内容 评论内容 新闻",
+)
+LABEL_NAMES = (
+    "label labels 标签",
+    "labelname labeldesc category class target tag intent sentiment topic type cat y "
+    "类别 分类 类型 情感 意图 主题 标注 类别名称 情感倾向",
+)
+USUAL_NAMES = set(" ".join(TEXT_NAMES + LABEL_NAMES).split())
+
+
+def as_text(cell: Any) -> str:
+    """Spreadsheets and data frames turn the label 1 into 1.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None or cell != cell else str(cell)
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_\-\ufeff]", "", name).lower()
+
+
+@lru_cache(maxsize=256)
+def find_column(
+    names: tuple[str, ...], chosen: str | None, usual: tuple[str, ...], flag: str
+) -> str | None:
+    """The column that the user chose by name or number, or else the one with a usual name."""
+    if chosen is not None:
+        matches = [name for name in names if plain_name(name) == plain_name(chosen)]
+        if not matches and chosen.isdecimal() and 1 <= int(chosen) <= len(names):
+            return names[int(chosen) - 1]
+        if not matches:
+            raise Malformed(f"{flag} {chosen}: there is no such column, only {list(names)}.")
+        return matches[0]
+    for tier in usual:
+        matches = [name for name in names if plain_name(name) in tier.split()]
+        if len(matches) > 1:
+            raise Malformed(f"any of the columns {matches} could be meant. Choose with {flag}.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator[dict[str, str]]:
+    """Rows by column name. Without a header, the names are "1", "2" and so on."""
+    filled = ((number, cells) for number, cells in lines if any(cell.strip() for cell in cells))
+    sample = list(islice(filled, SAMPLE_ROWS))
+    if not sample:
+        return
+    width = Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
+    header, names = _header_index(sample, options), [str(n + 1) for n in range(width)]
+    if header is not None:
+        for number, _ in sample[:header]:
+            notes.add("lines above the header, skipped", at=f":{number}")
+        notes.at = f":{sample[header][0]}"
+        names = [cell.strip() or f"column {n}" for n, cell in enumerate(sample[header][1], 1)]
+        if not any(plain_name(name) in USUAL_NAMES for name in names):
+            notes.add(f"rows taken for a header, {names}")
+        if len(set(names)) < len(names):
+            raise Malformed(f"the header repeats a name: {names}. Rename or remove a column.")
+    for number, cells in chain(sample[0 if header is None else header + 1 :], filled):
+        notes.at = f":{number}"
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise Malformed(
+                f"this row has {len(cells)} cells, and the table has {len(names)} columns. "
+                "A text that holds the separator must be in double quotes."
+            )
+        if header is not None and [cell.strip("\ufeff") for cell in cells] == sample[header][1]:
+            notes.add("repeats of the header, skipped")
+        else:
+            yield dict(zip(names, chain(cells, [""] * len(names)), strict=False))
+
+
+def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
+    chosen = [plain_name(name) for name in (options.text_column, options.label_column) if name]
+    known = USUAL_NAMES | {name for name in chosen if not name.isdecimal()}
+    rows = [cells for _, cells in sample]
+
+    def names_in(cells: list[str]) -> int:
+        # A label can be called 新闻 or "question" too, but then it comes again in another row.
+        return sum(
+            plain_name(cell) in known
+            and not any(row[column : column + 1] == [cell] for row in rows if row != cells)
+            for column, cell in enumerate(cells)
+        )
+
+    wide = [i for i, cells in enumerate(rows[:20]) if sum(bool(c.strip()) for c in cells) > 1]
+    for index in wide:
+        if names_in(rows[index]) > 1:
+            return index
+    if wide and (names_in(rows[wide[0]]) or _stands_out(rows[wide[0]], rows[wide[0] + 1 :])):
+        return wide[0]
+    return None
+
+
+def _stands_out(first: list[str], others: list[list[str]]) -> bool:
+    """A header with unusual names: short, and alone in a column whose other values all recur."""
+    if len(others) < 4 or any(len(cell) > 12 for cell in first):
+        return False
+    for column, cell in enumerate(first):
+        values = Counter(row[column] for row in others if len(row) > column)
+        numbers = all(value.lstrip("-").isdecimal() for value in values)
+        if numbers and not cell.lstrip("-").isdecimal():
+            return True
+        if cell not in values and len(others) >= 20 and min(values.values(), default=0) > 2:
+            return True
+    return False

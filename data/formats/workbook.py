@@ -1,0 +1,33 @@
+"""The rows of an xlsx workbook."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..notes import Malformed, Notes
+from ..sources import MAX_FILE_BYTES
+from .headers import Line, as_text
+
+
+def lines(path: Path, notes: Notes) -> Iterator[Line]:
+    import openpyxl
+
+    notes.format = "xlsx"
+    try:
+        with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+            if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_FILE_BYTES:
+                raise Malformed("the workbook unpacks to more than the limit of 1 GiB.")
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            filled = []
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # Some writers misstate them.
+                if sheet.sheet_state == "visible" and any(map(any, sheet.values)):
+                    filled.append(sheet)
+            if len(filled) > 1:
+                titles = ", ".join(sheet.title for sheet in filled)
+                raise Malformed(f"several sheets have data: {titles}. Save each as its own file.")
+            for number, row in enumerate(filled[0].values if filled else (), 1):
+                yield number, [as_text(cell) for cell in row]
+    except (zipfile.BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
+        raise Malformed(f"this is not a whole xlsx workbook ({error}).") from error

@@ -1,0 +1,149 @@
+"""A file's records, read once into the cache together with what is worth knowing about them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..configs.errors import UserError
+from ..configs.settings import Reading
+from .cache import cached, key_of, open_table, write_table
+from .formats import NoLabels, Reader, read
+from .notes import Notes
+from .records import Record, labels_of, to_json
+from .sources import Source
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+ROWS_A_BATCH = 2048
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 5000
+
+
+@dataclass
+class Profile:
+    """Counts over a whole file."""
+
+    labels: Counter[str] = field(default_factory=Counter)
+    characters: Counter[str] = field(default_factory=Counter)
+    overlapping: int = 0  # entities that overlap one that starts earlier
+    multi_label: int = 0
+
+    def add(self, record: Record) -> None:
+        self.labels.update(labels_of(record))
+        self.characters.update(record["text"])
+        self.multi_label += "labels" in record
+        reached = 0
+        for earlier, later in pairwise(record.get("entities", ())):
+            reached = max(reached, earlier["end"])
+            self.overlapping += later["start"] < reached
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    digest: str  # of the file's bytes
+    key: str  # of these records
+    table: "Dataset"
+    kept: np.ndarray  # which of the table's rows belong to this split
+    notes: Notes
+    profile: Profile
+
+    @classmethod
+    def load(cls, source: Source, reader: Reader, options: Reading) -> Self:
+        digest = source.digest()
+        chosen = (options.format, options.text_column, options.label_column)
+        names = [file.name for file in source.files] if source.path.is_dir() else source.path.suffix
+        key = key_of(digest, names, reader.__module__, reader.__qualname__, chosen)
+        folder = cached("records", key, lambda into: _store(source, reader, options, into))
+        table, about = open_table(folder), json.loads((folder / "about.json").read_bytes())
+        counts: dict[str, Any] = {
+            k: Counter(v) if isinstance(v, dict) else v for k, v in about["profile"].items()
+        }
+        kept = np.ones(len(table), dtype=bool)
+        return cls(
+            str(source.path), digest, key, table, kept, Notes(**about["notes"]), Profile(**counts)
+        )
+
+    def __len__(self) -> int:
+        return int(self.kept.sum())
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for _, record in self.located())
+
+    def located(self) -> Iterator[tuple[str, Record]]:
+        done = 0
+        for batch in self.table.data.to_batches():
+            rows = batch.filter(self.kept[done : done + len(batch)])
+            done += len(batch)
+            records = map(json.loads, rows["record"].to_pylist())
+            yield from zip(rows["place"].to_pylist(), records, strict=True)
+
+    def column(self, name: str) -> np.ndarray:
+        """`length`, `text_hash` or `answer_hash`, for every row of the file."""
+        return np.asarray(self.table.data.column(name).to_numpy())
+
+    def places(self, rows: Iterable[int]) -> list[str]:
+        return [self.table[int(row)]["place"] for row in rows]
+
+    def hold_out(self, seed: int) -> tuple[Self, Self]:
+        """Split into train and dev. Copies of one text stay on one side."""
+        hashes = self.column("text_hash")
+        texts = np.unique(hashes)
+        if len(texts) < 2:
+            raise UserError(f"{self.name} has one text, too few to hold any out. Give --dev FILE.")
+        count = min(max(1, round(HELD_OUT_SHARE * len(texts))), MOST_HELD_OUT)
+        held = np.isin(hashes, np.random.default_rng(seed).choice(texts, count, replace=False))
+        return (
+            replace(self, kept=~held, key=key_of(self.key, "train", seed)),
+            replace(self, kept=held, key=key_of(self.key, "dev", seed)),
+        )
+
+
+def load_splits(
+    found: Mapping[str, Source], reader: Reader, options: Reading, say: Callable[[str], None]
+) -> dict[str, Split]:
+    """The splits found in a folder. Benchmarks often ship their test split without answers."""
+    splits = {}
+    for name, source in found.items():
+        try:
+            splits[name] = Split.load(source, reader, options)
+        except NoLabels:
+            if name != "test":
+                raise
+            say(f"{source.path} has no labels, so it is left out.")
+    return splits
+
+
+def _store(source: Source, reader: Reader, options: Reading, folder: Path) -> None:
+    notes, profile = Notes(), Profile()
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for record in read(source, reader, options, notes):
+            profile.add(record)
+            text, line = record["text"], _encode(to_json(record))
+            yield line, notes.at, len(text), _hash(_encode(text)), _hash(line)
+
+    def batches(rows: Iterator[tuple[Any, ...]]) -> Iterator[dict[str, Any]]:
+        names = ("record", "place", "length", "text_hash", "answer_hash")
+        while batch := list(islice(rows, ROWS_A_BATCH)):
+            yield dict(zip(names, zip(*batch, strict=True), strict=True))
+
+    write_table(folder, batches(rows()))
+    (folder / "about.json").write_text(
+        json.dumps({"notes": asdict(notes), "profile": vars(profile)})
+    )
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _hash(content: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)

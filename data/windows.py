@@ -1,0 +1,44 @@
+"""Covering a text of any length with overlapping windows of tokens."""
+
+from typing import NamedTuple
+
+from .tokenizer import Tokens
+
+SENTENCE_ENDS = "。！？!?；;…\n"
+MAX_OVERLAP = 96
+
+
+class Window(NamedTuple):
+    """The model sees tokens start..end, and answers for own_start..own_end.
+
+    The owned parts tile the text, so each token is trained on and predicted exactly once, by the
+    window in which it has context on both sides.
+    """
+
+    start: int
+    end: int
+    own_start: int
+    own_end: int
+
+
+def cover(text: str, tokens: Tokens, size: int) -> list[Window]:
+    """Windows of at most `size` tokens, with their edges between sentences where possible."""
+    count = len(tokens.ids)
+    overlap = min(size // 4, MAX_OVERLAP)
+
+    def edge(latest: int, slack: int) -> int:
+        for index in range(latest, latest - slack, -1):
+            between = text[tokens.ends[index - 1] - 1 : tokens.starts[index]]
+            if any(character in SENTENCE_ENDS for character in between):
+                return index
+        return latest
+
+    windows = []
+    start = own_start = 0
+    while count - start > size:
+        end = edge(start + size, slack=size // 4)
+        next_start = edge(end - overlap, slack=overlap // 2)
+        own_end = (next_start + end) // 2
+        windows.append(Window(start, end, own_start, own_end))
+        start, own_start = next_start, own_end
+    return [*windows, Window(start, count, own_start, count)]
