@@ -1,0 +1,1 @@
+"""One short script for each task, and the trainer that they share."""

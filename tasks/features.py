@@ -1,0 +1,38 @@
+"""A training split as the model's examples, made once and kept in the cache."""
+
+import inspect
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..data.batching import Example
+from ..data.cache import cached, key_of, open_table, write_table
+from ..data.notes import Notes
+from ..data.records import in_chunks
+from ..data.splits import Split
+from .task import Task
+
+
+def training_examples(task: Task, split: Split) -> tuple[Sequence[Example], Notes]:
+    """Each example also has the `place` of its record in the file."""
+    code = [Path(inspect.getfile(kind)).read_bytes() for kind in (type(task), Task)]
+    key = key_of(split.key, code, task.name, task.labels, task.max_length, task.tokenizer.to_json())
+    folder = cached("features", key, lambda into: _store(task, split, into))
+    return open_table(folder), Notes(**json.loads((folder / "notes.json").read_bytes()))
+
+
+def _store(task: Task, split: Split, folder: Path) -> None:
+    notes = Notes()
+
+    def batches() -> Iterator[dict[str, Any]]:
+        for chunk in in_chunks(split.located(), lambda located: len(located[1]["text"])):
+            rows = []
+            for (place, _), encoded in zip(chunk, task.encode([r for _, r in chunk]), strict=True):
+                notes.at = place
+                rows += [example | {"place": place} for example in task.examples(encoded, notes)]
+            yield {name: [row[name] for row in rows] for name in rows[0]}
+
+    write_table(folder, batches())
+    (folder / "notes.json").write_text(json.dumps(asdict(notes)))

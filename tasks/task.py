@@ -1,0 +1,82 @@
+"""What a task provides. The trainer and the predictor know this file, and no task by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from torch import Tensor
+
+from ..data.batching import Example
+from ..data.notes import Notes
+from ..data.records import Record
+from ..data.tokenizer import Tokenizer, Tokens
+from ..data.windows import Window, cover
+from ..model import BertConfig
+from ..model.heads import Classifier
+from .metrics import Counts, Scores
+
+
+class Encoded(NamedTuple):
+    """One record as the model sees it: an input for each window."""
+
+    record: Record
+    tokens: Tokens
+    windows: list[Window]
+    inputs: list[Example]
+
+
+@dataclass
+class Task(ABC):
+    name: ClassVar[str]
+    main_metric: ClassVar[str]  # the score that chooses the best model; higher is better
+
+    tokenizer: Tokenizer
+    labels: list[str]
+    max_length: int
+
+    @abstractmethod
+    def build_model(self, config: BertConfig) -> Classifier:
+        """Its `forward` returns outputs, or each row's summed loss when given labels."""
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        return self.tokenizer.word_pieces(texts)
+
+    def encode(self, records: Sequence[Record]) -> list[Encoded]:
+        """Never looks at the answers, so training and prediction see the same tokens."""
+        encoded = []
+        for record, tokens in zip(
+            records, self.tokenize([r["text"] for r in records]), strict=True
+        ):
+            windows = cover(record["text"], tokens, self.max_length - 2)
+            inputs = [
+                {
+                    "input_ids": [
+                        self.tokenizer.cls,
+                        *tokens.ids[w.start : w.end],
+                        self.tokenizer.sep,
+                    ]
+                }
+                for w in windows
+            ]
+            encoded.append(Encoded(record, tokens, windows, inputs))
+        return encoded
+
+    @abstractmethod
+    def examples(self, encoded: Encoded, notes: Notes) -> Iterable[Example]:
+        """The record's inputs with their labels. What they cannot express goes in `notes`."""
+
+    def loss_terms(self, example: Example) -> int:
+        """How many terms the example adds to the summed loss."""
+        return 1
+
+    @abstractmethod
+    def decode(self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]]) -> list[Record]:
+        """From the model's output for each window of each record, to predicted records."""
+
+    @abstractmethod
+    def count(self, gold: Record, predicted: Record) -> Counts:
+        """Counts, because they add up over records and devices, as scores do not."""
+
+    @abstractmethod
+    def score(self, counts: Counts) -> Scores: ...

@@ -1,0 +1,1 @@
+"""The one trainer. Start reading at `loop.py`."""

@@ -1,0 +1,69 @@
+"""Checkpoints: all that it takes to go on as if the run had never stopped."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from torch import nn
+
+from ...model.weights import load_weights, stored_form
+from .distributed import World
+from .optim import Optimiser
+from .run_folder import FORMAT_VERSION, RunFolder
+from .storage import DAMAGE, read_about, read_tensors, write_tensors
+
+_MOMENTS = "optimiser/"
+
+
+@dataclass
+class Position:
+    """The step also fixes the learning rate, the place in the data and the random numbers."""
+
+    step: int = 0
+    evaluated_at: int = 0
+    best: float | None = None
+    waited: int = 0  # dev scores since the best
+
+
+class Checkpoints:
+    def __init__(self, run: RunFolder, model: nn.Module, optimiser: Optimiser, keep: int) -> None:
+        self.run, self.model, self.optimiser, self.keep = run, model, optimiser, keep
+
+    def save(self, position: Position) -> None:
+        if not self.run.writes:
+            return
+        moments = {_MOMENTS + name: tensor for name, tensor in self.optimiser.moments().items()}
+        about = {
+            "format_version": FORMAT_VERSION,
+            **asdict(position),
+            "scaler": self.optimiser.scaler.state_dict(),
+        }
+        write_tensors(self._path(position.step), stored_form(self.model) | moments, about)
+        for step in [step for step in self._steps() if step <= position.step][self.keep :]:
+            self._path(step).unlink()
+
+    def restore_newest(self, world: World, say: Callable[[str], None]) -> Position | None:
+        """The newest that is whole on every machine."""
+        for step in sorted(set.intersection(*map(set, world.gather(self._steps()))), reverse=True):
+            path, damage = self._path(step), None
+            try:
+                tensors, about = read_tensors(path), read_about(path)
+            except DAMAGE as error:
+                damage = str(error)
+            if damage := next(filter(None, world.gather(damage)), None):
+                say(f"Skipping {path}, which is damaged: {damage}")
+                if self.run.writes:
+                    path.replace(path.with_suffix(".damaged"))
+                continue
+            load_weights(self.model, tensors, path)
+            moments = {k.removeprefix(_MOMENTS): t for k, t in tensors.items() if _MOMENTS in k}
+            self.optimiser.restore(moments, about["scaler"])
+            return Position(**{name: about[name] for name in asdict(Position())})
+        return None
+
+    def _path(self, step: int) -> Path:
+        return self.run.checkpoints / f"step-{step:08}.safetensors"
+
+    def _steps(self) -> list[int]:
+        paths = self.run.checkpoints.glob(f"step-{'[0-9]' * 8}.safetensors")
+        return sorted((int(path.stem.removeprefix("step-")) for path in paths), reverse=True)

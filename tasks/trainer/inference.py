@@ -1,0 +1,56 @@
+"""The one path from records to predictions: for dev scores, `evaluate` and `predict` alike."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+from torch import Tensor, nn
+
+from ...configs.errors import UserError
+from ...data.batching import Example, collate, within_budget
+from ...data.records import Record, in_chunks
+from ..metrics import Counts
+from ..task import Task
+from .precision import autocast
+
+
+@dataclass
+class Inference:
+    task: Task
+    model: nn.Module
+    device: torch.device
+    precision: str
+    token_budget: int
+    before_batch: Callable[[], None] = lambda: None
+
+    def predict(self, records: Iterable[Record]) -> Iterator[tuple[Record, Record]]:
+        """Each record with its prediction, in order."""
+        for chunk in in_chunks(records, lambda record: len(record["text"])):
+            encoded = self.task.encode(chunk)
+            outputs = iter(self._forward([inputs for item in encoded for inputs in item.inputs]))
+            by_record = [list(islice(outputs, len(item.inputs))) for item in encoded]
+            yield from zip(chunk, self.task.decode(encoded, by_record), strict=True)
+
+    def count(self, records: Iterable[Record]) -> Counts:
+        counts: Counts = Counter()
+        for gold, predicted in self.predict(records):
+            counts.update(self.task.count(gold, predicted))
+        return counts
+
+    @torch.no_grad()
+    def _forward(self, inputs: list[Example]) -> list[Tensor]:
+        self.model.eval()
+        outputs: dict[int, Tensor] = {}
+        with autocast(self.device, self.precision):
+            for indices in within_budget(inputs, self.token_budget):
+                self.before_batch()
+                batch = self.model(**collate([inputs[i] for i in indices], self.device)).cpu()
+                if not batch.isfinite().all():
+                    raise UserError(
+                        "The model's outputs are not finite. Train with a lower --lr, "
+                        "or use --precision fp32."
+                    )
+                outputs.update(zip(indices, batch, strict=True))
+        return [outputs[index] for index in range(len(inputs))]

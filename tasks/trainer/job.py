@@ -1,0 +1,24 @@
+"""What the trainer is handed. It is prepared once, and then sent to every rank."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ...configs.settings import Settings
+from ...data.batching import Example
+from ...data.records import Record
+from ...model import BertConfig
+from ..task import Task
+from .run_folder import RunFolder
+
+
+@dataclass
+class Job:
+    task: Task
+    settings: Settings
+    config: BertConfig
+    examples: Sequence[Example]  # each with its `place` in the training file
+    dev: Iterable[Record]
+    test: Iterable[Record] | None
+    data: dict[str, dict[str, str]]  # each split's path and sha256
+    notes: list[str] = field(default_factory=list)
+    resume: RunFolder | None = None

@@ -1,0 +1,131 @@
+"""The training loop: step, score on dev, save, and in the end score the test split once."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from ...configs.errors import UserError
+from ...data.batching import BatchOrder, length
+from ...data.records import Record
+from ...model.heads import Classifier
+from ...model.weights import load_weights, read_weights
+from ..metrics import Counts, Scores
+from .checkpoint import Checkpoints, Position
+from .distributed import World
+from .inference import Inference
+from .job import Job
+from .progress import Progress
+from .run_folder import Run, RunFolder
+from .signals import Interrupted, StopRequest
+from .step import NotFinite, Stepper
+
+SECONDS_BETWEEN_CHECKPOINTS = 300
+
+
+class Trainer:
+    def __init__(self, job: Job, model: Classifier, world: World, run: RunFolder) -> None:
+        self.job, self.model, self.world, self.run = job, model, world, run
+        self.settings = settings = job.settings
+        self.order = BatchOrder(len(job.examples), settings.batch_size, settings.seed)
+        self.total_steps = settings.max_steps or (settings.epochs or 1) * self.order.steps_per_epoch
+        self.stepper = Stepper(job.task, model, settings, self.total_steps, world)
+        self.checkpoints = Checkpoints(
+            run, model, self.stepper.optimiser, settings.keep_checkpoints
+        )
+        self.inference = Inference(
+            job.task, model, world.device, self.stepper.precision, settings.micro_batch_tokens
+        )
+        self.position = Position()
+        self.stop = StopRequest()
+        self.saved_at = time.monotonic()
+
+    def fit(self, progress: Progress) -> Run:
+        with self.stop, progress.bar(self.position.step, self.total_steps):
+            self.stepper.settle(self.job.examples[0])
+            while not self._finished():
+                if self._evaluation_due():
+                    self._evaluate(progress)
+                else:
+                    self._step(progress)
+                self._save_or_stop()
+            if self.position.step < self.total_steps:
+                progress.say(f"Stopping early: no gain in {self.position.waited} dev scores.")
+            return self._finish(progress)
+
+    def _finished(self) -> bool:
+        patience, position = self.settings.patience, self.position
+        out_of_patience = patience is not None and position.waited >= patience
+        return out_of_patience or position.evaluated_at == self.total_steps
+
+    def _step(self, progress: Progress) -> None:
+        batch = [self.job.examples[index] for index in self.order.at(self.position.step)]
+        try:
+            loss = self.stepper.step(self.position.step, batch)
+        except NotFinite as error:
+            raise UserError(
+                f"{error}, on the records at {self.job.data['train']['path']}"
+                f"{', '.join(error.places[:32])}.\nNothing from that step was saved. "
+                "Train again with a lower --lr, or with --precision fp32."
+            ) from None
+        self.position.step += 1
+        progress.stepped(self.position.step, loss, tokens=sum(map(length, batch)))
+
+    def _evaluation_due(self) -> bool:
+        step, every = self.position.step, self.settings.eval_every or self.order.steps_per_epoch
+        return step > self.position.evaluated_at and (step % every == 0 or step == self.total_steps)
+
+    def _evaluate(self, progress: Progress) -> None:
+        scores, position, metric = (
+            self._score(self.job.dev),
+            self.position,
+            self.job.task.main_metric,
+        )
+        improved = position.best is None or scores[metric] > position.best
+        position.best = scores[metric] if improved else position.best
+        position.waited = 0 if improved else position.waited + 1
+        position.evaluated_at = position.step
+        self.run.keep_if_best(self.model, position.step, scores, metric)
+        progress.evaluated(position.step, position.step / self.order.steps_per_epoch, scores)
+
+    def _score(self, records: Iterable[Record]) -> Scores:
+        """Each rank counts its own records; the counts are added, and scored once."""
+        world, inference = self.world, replace(self.inference, before_batch=self.stop.check)
+        counts: Counts = Counter()
+        with suppress(Interrupted):
+            counts = inference.count(islice(records, world.rank, None, world.size))
+        self._save_or_stop(periodic=False)
+        return self.job.task.score(sum(world.gather(counts), Counter()))
+
+    def _save_or_stop(self, periodic: bool = True) -> None:
+        """Signals and clocks differ between ranks, so they vote."""
+        step, every = self.position.step, self.settings.save_every
+        overdue = time.monotonic() - self.saved_at > SECONDS_BETWEEN_CHECKPOINTS
+        due = (step % every == 0 if every else overdue) and not self._evaluation_due()
+        stopping, saving = self.world.sum(
+            [self.stop.requested, periodic and (due or self._finished())]
+        )
+        # Once finished, the model in memory may be the best one rather than the last.
+        if saving or (stopping and (periodic or not self._finished())):
+            self.checkpoints.save(self.position)
+            self.saved_at = time.monotonic()
+        if stopping:
+            raise Interrupted(self.stop.signal, self.run.path, step)
+
+    def _finish(self, progress: Progress) -> Run:
+        self.world.barrier()  # until the best model is on disk
+        best = self.run.best()
+        if best is None:
+            raise UserError(
+                f"{self.run.model} has lost its weights. Put them back, or train again."
+            )
+        progress.say(f"The best model is from step {best['step']}.")
+        metrics = {"dev": best["dev"]}
+        load_weights(self.model, read_weights(self.run.model), self.run.model)
+        if self.job.test is not None:
+            metrics["test"] = self._score(self.job.test)
+        self.run.write_metrics(metrics)
+        openings = [{"text": record["text"][:80]} for record in islice(self.job.dev, 3)]
+        return Run(self.run.path, metrics, [found for _, found in self.inference.predict(openings)])

@@ -1,0 +1,27 @@
+"""Which number format the matrix products use. Weights and sums stay in fp32."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from ...configs.errors import UserError
+
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def choose_precision(wanted: str, devices: list[torch.device]) -> str:
+    if wanted not in ("auto", "fp32", *_DTYPES):
+        raise UserError(f"--precision {wanted}: choose auto, fp32, bf16 or fp16.")
+    if wanted != "auto":
+        return wanted
+    if devices[0].type == "cuda":
+        oldest = min(torch.cuda.get_device_capability(device) for device in devices)
+        return "bf16" if oldest >= (8, 0) else "fp16" if oldest >= (7, 0) else "fp32"
+    # Without these instructions bf16 is emulated, and several times slower than fp32.
+    features = torch.cpu.get_capabilities()
+    return "bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32"
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, _DTYPES.get(precision), enabled=precision != "fp32")

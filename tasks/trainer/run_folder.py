@@ -1,0 +1,172 @@
+"""The run folder. Its layout is described in docs/runs.md."""
+
+import itertools
+import json
+import shutil
+import time
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import yaml
+from filelock import FileLock, Timeout
+from torch import nn
+
+from ...configs.errors import UserError
+from ...data.records import Record
+from ...model.weights import stored_form
+from ..metrics import Scores
+from .storage import DAMAGE, read_about, write_tensors, write_text
+
+if TYPE_CHECKING:
+    from .job import Job
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("zhbert", "torch", "tokenizers", "safetensors", "datasets", "numpy")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. It can stand wherever its path can."""
+
+    path: Path
+    metrics: dict[str, Scores]
+    examples: list[Record] = field(default_factory=list, repr=False)  # a few dev predictions
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+class RunFolder:
+    """Every rank reads it. Only one on each disk `writes`; for the others writing does nothing."""
+
+    def __init__(self, path: Path, writes: bool = False) -> None:
+        self.path, self.writes = path, writes
+        self.model, self.checkpoints, self.logs = (
+            path / "model",
+            path / "checkpoints",
+            path / "logs",
+        )
+
+    @staticmethod
+    def reserve(task_name: str) -> Path:
+        """A new folder, even if another job starts in the same second."""
+        stem = f"{task_name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        for attempt in itertools.count(1):
+            path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+            path.parent.mkdir(exist_ok=True)
+            try:
+                path.mkdir()
+            except FileExistsError:
+                continue
+            break
+        return path
+
+    def refuse_if_used(self) -> None:
+        if self.path.exists() and (not self.path.is_dir() or any(self.path.glob("[!.]*"))):
+            raise self._exists()
+
+    def _exists(self) -> UserError:
+        return UserError(
+            f"{self.path} already exists, and is never overwritten. Choose another --output"
+            + (f", or continue it with --resume {self.path}" if self._config.exists() else ".")
+        )
+
+    def __enter__(self) -> Self:
+        self.logs.mkdir(exist_ok=True)
+        self._lock = FileLock(self.logs / ".lock")
+        try:
+            if self.writes:
+                self._lock.acquire(timeout=3)
+        except Timeout:
+            raise UserError(f"Another job is still writing to {self.path}.") from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    @property
+    def _config(self) -> Path:
+        return self.path / "config.yaml"
+
+    def begin(self, job: "Job") -> None:
+        """Write everything but the weights."""
+        if not self.writes:
+            return
+        if job.resume:
+            for unfinished in self.path.rglob(".unfinished"):
+                shutil.rmtree(unfinished)
+        elif self._config.exists():
+            raise self._exists()
+        self.model.mkdir(exist_ok=True)
+        self.checkpoints.mkdir(exist_ok=True)
+        task, version = job.task, {"format_version": FORMAT_VERSION, "task": job.task.name}
+        about_task = version | {"labels": task.labels, "max_length": task.max_length}
+        write_text(self.model / "task.json", _json(about_task))
+        write_text(self.model / "config.json", job.config.to_json())
+        write_text(self.model / "tokenizer.json", task.tokenizer.to_json())
+        config = version | {
+            "settings": asdict(job.settings),
+            "data": job.data,
+            "versions": library_versions(),
+        }
+        write_text(self._config, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
+
+    def read_config(self) -> dict[str, Any]:
+        try:
+            return _of_known_version(yaml.safe_load(self._config.read_bytes()), self._config)
+        except (OSError, yaml.YAMLError) as error:
+            raise UserError(f"{self.path} is not a whole run folder: {error}") from error
+
+    def best(self) -> dict[str, Any] | None:
+        """The kept model's step and dev scores, which are stored in the same file as it."""
+        try:
+            return read_about(self.model / "model.safetensors")
+        except DAMAGE:
+            return None
+
+    def keep_if_best(self, model: nn.Module, step: int, scores: Scores, metric: str) -> None:
+        """Of two with the same score the later one stays: it has had more training."""
+        if self.writes and (not (best := self.best()) or scores[metric] >= best["dev"][metric]):
+            about = {"step": step, "dev": scores}
+            write_tensors(self.model / "model.safetensors", stored_form(model), about)
+
+    def write_metrics(self, metrics: dict[str, Scores]) -> None:
+        if self.writes:
+            write_text(self.path / "metrics.json", _json(metrics))
+
+    def finished(self) -> Run | None:
+        path = self.path / "metrics.json"
+        return Run(self.path, json.loads(path.read_bytes())) if path.exists() else None
+
+
+def read_task(model_folder: Path) -> dict[str, Any]:
+    path = model_folder / "task.json"
+    try:
+        return _of_known_version(json.loads(path.read_bytes()), path)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{model_folder} is not a model that zhbert trained: {error}") from error
+
+
+def _of_known_version(content: Any, path: Path) -> dict[str, Any]:
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if version != FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version}, and this zhbert reads {FORMAT_VERSION}. "
+            "It is from a newer zhbert, or from another program."
+        )
+    return dict(content)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+
+
+def library_versions() -> dict[str, str]:
+    return {
+        name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
+    }

@@ -1,0 +1,102 @@
+"""One training step. The only file that sees the model inside a parallel wrapper."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ...configs.errors import UserError
+from ...configs.settings import Settings
+from ...data.batching import Example, collate, deal, micro_batches
+from ...model.heads import Classifier
+from ..task import Task
+from .distributed import World
+from .optim import Optimiser
+from .precision import autocast
+
+
+class NotFinite(UserError):
+    def __init__(self, step: int, places: list[str]) -> None:
+        super().__init__(f"The loss or its gradient is not finite at step {step}")
+        self.places = places
+
+
+class Stepper:
+    def __init__(
+        self, task: Task, model: Classifier, settings: Settings, total_steps: int, world: World
+    ) -> None:
+        self.task, self.settings, self.world = task, settings, world
+        self.precision = world.precision(settings.precision)
+        self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
+        self.wrapped: nn.Module = model
+        if world.size > 1:
+            self.wrapped = DistributedDataParallel(
+                model, process_group=world.gradient_group, gradient_as_bucket_view=True
+            )
+        elif settings.strategy == "dp" and (world.device.type == "cuda" or not _has_cards()):
+            self.wrapped = nn.DataParallel(model, device_ids=world.devices)
+
+    def step(self, step: int, batch: Sequence[Example]) -> float:
+        """Learn from one global batch. Every rank gets all of it, and computes its own share."""
+        world, settings = self.world, self.settings
+        # Dropout, like the batch, follows from the step. A resumed run needs no other state.
+        torch.manual_seed(
+            np.random.SeedSequence([settings.seed, step, world.rank]).generate_state(1)[0]
+        )
+        terms = max(1, sum(map(self.task.loss_terms, batch)))
+        share = deal(batch, world.size)[world.rank]
+        budget = settings.micro_batch_tokens * len(world.devices)
+        parts = micro_batches(share, settings.accumulate, budget)
+
+        # DDP averages the ranks' gradients. Times their number, that is the sum we want.
+        losses = self._backward(parts, world.size / terms) if parts else self.idle(batch[0])
+        gradients_are_finite = self.optimiser.clip()
+        loss = world.sum([float(losses.sum())])[0] / terms
+        if not (math.isfinite(loss) and gradients_are_finite):
+            raise NotFinite(step + 1, self._culprits(parts, losses, batch))
+        self.optimiser.update(step)
+        return loss
+
+    def idle(self, example: Example) -> Tensor:
+        """A pass that adds nothing. A rank without a share must still join the all-reduce."""
+        return self._backward([[example]], weight=0.0)[:0]
+
+    def settle(self, example: Example) -> None:
+        """DDP regroups the gradients after its first pass, which changes how their sums round.
+
+        With that pass out of the way, the first step of a resumed run is like any other.
+        """
+        if self.world.size > 1:
+            self.idle(example)
+            self.optimiser.adamw.zero_grad()
+
+    def _backward(self, parts: list[list[Example]], weight: float) -> Tensor:
+        """Add up the parts' gradients, and return each example's loss."""
+        self.wrapped.train()
+        losses = []
+        for part in parts:
+            # The ranks exchange gradients once a step, during their last backward pass.
+            no_sync = getattr(self.wrapped, "no_sync", nullcontext)
+            with nullcontext() if part is parts[-1] else no_sync():
+                with autocast(self.world.device, self.precision):
+                    part_losses = self.wrapped(**collate(part, self.world.device))
+                self.optimiser.backward(part_losses.sum() * weight)
+            losses.append(part_losses.detach())
+        return torch.cat(losses)
+
+    def _culprits(
+        self, parts: list[list[Example]], losses: Tensor, batch: Sequence[Example]
+    ) -> list[str]:
+        pairs = zip((example for part in parts for example in part), losses.tolist(), strict=True)
+        mine = [example["place"] for example, loss in pairs if not math.isfinite(loss)]
+        places = [place for found in self.world.gather(mine) for place in found]
+        return places or [example["place"] for example in batch]
+
+
+def _has_cards() -> bool:
+    """Where there are cards, DataParallel refuses a model on the CPU."""
+    return torch.accelerator.is_available()

@@ -1,0 +1,126 @@
+"""What each command does. Each imports only what it uses, because torch takes seconds."""
+
+import json as json_module
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from .configs.errors import UserError
+from .configs.resolve import validate
+from .configs.settings import Hardware, Reading, Settings
+from .data.formats import read
+from .data.notes import Notes
+from .data.records import Record, to_json
+from .data.sources import find_splits
+from .tasks.registry import reader_for
+from .tasks.trainer.progress import say, speaks
+
+Command = Callable[..., None]
+
+
+def train(**options: Any) -> None:
+    """Fine-tune a model."""
+    from . import training
+    from .display import show_predictions, show_scores
+
+    run = training.train(**options)
+    if not speaks():
+        return
+    for split, scores in run.metrics.items():
+        show_scores(split, scores)
+    show_predictions(run.examples)
+    as_module = Path(sys.argv[0]).name == "__main__.py"
+    program = os.environ.get("ZHBERT_COMMAND") or ("python -m zhbert" if as_module else "zhbert")
+    say(f'\nTry it:\n    {program} predict {shlex.quote(str(run))} "林岚在杭州的浙江大学讲课。"')
+
+
+def predict(
+    run: str,
+    texts: list[str],
+    input: str | None,
+    output: str | None,
+    device: str = "auto",
+    precision: str = "auto",
+    **reading: Any,
+) -> None:
+    """Predict on raw text, and print a JSON line for each text."""
+    from .data.formats.texts import read_texts
+    from .predictor import load
+
+    if bool(texts) == bool(input):
+        raise UserError("Give either some texts or --input FILE. For standard input: --input -")
+    if output and Path(output).is_file():
+        raise UserError(f"{output} already exists, and is never overwritten. Choose another name.")
+    with read_texts(input, validate(Reading, reading)) if input else nullcontext(texts) as stream:
+        _write_records(load(run, device, precision).stream(stream), output)
+
+
+def evaluate(
+    run: str, data: str, json: bool, device: str = "auto", precision: str = "auto", **reading: Any
+) -> None:
+    """Score a trained model on labelled data."""
+    from .display import show_scores
+    from .predictor import load
+
+    scores = load(run, device, precision).evaluate(data, **reading)
+    if json:
+        print(json_module.dumps(scores, ensure_ascii=False, indent=2))
+    else:
+        show_scores(Path(data).name, scores)
+
+
+def check(source: str, task: str, model: str = Settings.model, **reading: Any) -> None:
+    """Show what a file, or a folder of splits, holds and what is wrong with it."""
+    from .data.splits import load_splits
+    from .data.tokenizer import Tokenizer
+    from .display import show_corpus
+    from .model.hub import find_model
+
+    options = validate(Reading, reading)
+    splits = load_splits(find_splits(source, say), reader_for(task), options, say)
+    show_corpus(splits, Tokenizer.load(find_model(model, weights=False)))
+
+
+def convert(source: str, task: str, **reading: Any) -> None:
+    """Print a file's records as JSON lines."""
+    options = validate(Reading, reading) if reading else Reading()
+    sources = find_splits(source, say)
+    if len(sources) > 1:
+        paths = ", ".join(str(found.path) for found in sources.values())
+        raise UserError(f"{source} holds several splits. Convert one at a time: {paths}")
+    (found,), notes = sources.values(), Notes()
+    # Through a file, so that a refusal half-way leaves no half corpus in the user's output.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as spool:
+        spool.writelines(to_json(r) + "\n" for r in read(found, reader_for(task), options, notes))
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout)
+    for line in notes.lines(str(found.path)):
+        say(line)
+
+
+def doctor(**hardware: Any) -> None:
+    """Test the GPUs and the link between them, and print a report."""
+    from .doctor import examine
+
+    examine(validate(Hardware, hardware))
+
+
+def _write_records(records: Iterable[Record], output: str | None) -> None:
+    lines = (to_json(record) + "\n" for record in records)
+    if output is None:
+        sys.stdout.writelines(lines)
+        return
+    path = Path(output)
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        try:
+            file.writelines(lines)
+        except UserError:
+            if path.is_file():
+                path.unlink()  # Half a file would pass for the whole.
+            raise

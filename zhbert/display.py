@@ -1,0 +1,78 @@
+"""Results as a person reads them. Users' text goes in as `Text`, so it is never read as markup."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from .data import check
+from .data.records import Record
+from .data.splits import Split
+from .data.tokenizer import Tokenizer
+from .tasks.metrics import Scores
+
+_LABEL_SCORES = ("precision", "recall", "f1")
+_MOST_LABELS_SHOWN = 100
+
+
+def show_scores(title: str, scores: Scores) -> None:
+    shares = [f"{name} {100 * v:.2f}" for name, v in scores.items() if isinstance(v, float)]
+    print(f"\n{_printable(title)}: {', '.join(shares)}")
+    rows = [
+        [label, *(f"{100 * row[name]:.2f}" for name in _LABEL_SCORES), f"{row['support']:,}"]
+        for label, row in scores["per_label"].items()
+    ]
+    _table(["label", *_LABEL_SCORES, "support"], rows)
+
+
+def show_predictions(predictions: Iterable[Record]) -> None:
+    for predicted in predictions:
+        found = predicted.get("entities", [predicted | {"text": ""}])
+        answers = [f"{item['text']} {item['label']} {item['score']:.2f}".strip() for item in found]
+        print(f"{_printable(predicted['text'])}\n    {_printable(' | '.join(answers)) or '-'}")
+
+
+def show_corpus(splits: Mapping[str, Split], tokenizer: Tokenizer) -> None:
+    for name, split in splits.items():
+        profile, lengths = split.profile, split.column("length")
+        rate, culprits = check.unknown_characters(split, tokenizer)
+        facts = {
+            "format": ", ".join(filter(None, [split.notes.format, split.notes.encoding])),
+            "records": f"{len(split):,}, of which {check.repeats(split):,} repeat an earlier text",
+            "labelled": f"{profile.labels.total():,} times, with {len(profile.labels):,} labels",
+            "overlapping": f"{profile.overlapping:,} entities",
+            "characters": f"mean {lengths.mean():.1f}, most {lengths.max():,}",
+            "[UNK]": f"{rate:.3%} of the characters{': ' * bool(culprits)}{culprits}",
+        }
+        print(f"\n{name}: {split.name}" if len(splits) > 1 else f"\n{split.name}")
+        for what, fact in facts.items():
+            print(f"  {what:12} {_printable(fact)}")
+        _bars("label", dict(profile.labels.most_common(_MOST_LABELS_SHOWN)), profile.labels.total())
+        _bars("characters", check.length_histogram(split), len(split))
+    problems = check.problems(splits, tokenizer)
+    print("Findings:" if problems else "Found no problems.")
+    for problem in problems:
+        print(f"  {_printable(problem)}")
+
+
+def _bars(title: str, counts: Mapping[str, int], total: int) -> None:
+    rows = [
+        [name, f"{count:,}", f"{count / total:.1%}", f"{'█' * round(30 * count / total):30}"]
+        for name, count in counts.items()
+    ]
+    _table([title, "count", "share", ""], rows)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    numbers = (Column(name, justify="right" if name else "left") for name in header[1:])
+    table = Table(Column(header[0], overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(_printable(cell)) for cell in row))
+    Console().print(table)
+
+
+def _printable(text: str) -> str:
+    """A control character in a corpus must not drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,91 @@
+"""`zhbert.load`: a trained model that takes raw text."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, overload
+
+import torch
+
+from .configs.errors import UserError
+from .configs.resolve import validate
+from .configs.settings import Hardware, Reading
+from .data.records import MAX_TEXT_LENGTH, Record
+from .data.sources import find_splits
+from .data.splits import Split
+from .data.tokenizer import Tokenizer
+from .model import BertConfig
+from .model.hub import find_model
+from .model.weights import load_weights, read_weights, without_weights
+from .tasks.metrics import Scores
+from .tasks.prepare import refuse_multi_label
+from .tasks.registry import reader_for, task_named
+from .tasks.trainer.devices import choose_devices
+from .tasks.trainer.inference import Inference
+from .tasks.trainer.precision import choose_precision
+from .tasks.trainer.probe import trial
+from .tasks.trainer.progress import say
+from .tasks.trainer.run_folder import read_task
+
+
+class Predictor:
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self.task, self.model = inference.task, inference.model
+
+    @overload
+    def predict(self, texts: str) -> Record: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, texts: Iterable[str]) -> list[Record]: ...
+    def predict(self, texts: str | Iterable[str]) -> Record | list[Record]:
+        """A record for a text, or a list of records for several."""
+        return next(self.stream([texts])) if isinstance(texts, str) else list(self.stream(texts))
+
+    def stream(self, texts: Iterable[str]) -> Iterator[Record]:
+        """Like `predict`, holding only a batch of the texts at a time."""
+        records = (_record(number, text) for number, text in enumerate(texts, 1))
+        return (predicted for _, predicted in self._inference.predict(records))
+
+    def evaluate(self, data: str | os.PathLike[str], **reading: Any) -> Scores:
+        """Score a labelled file, or a folder's test split (without one, its dev split)."""
+        sources = find_splits(os.fspath(data), say)
+        source = sources.get("test") or sources.get("dev") or sources["train"]
+        split = Split.load(source, reader_for(self.task.name), validate(Reading, reading))
+        refuse_multi_label(split)
+        say(
+            "\n".join(
+                [f"Scoring {len(split):,} records of {split.name}", *split.notes.lines(split.name)]
+            )
+        )
+        if unseen := sorted(set(split.profile.labels) - set(self.task.labels)):
+            say(f"Labels that the model does not know, which count as misses: {unseen[:10]}")
+        return self.task.score(self._inference.count(split))
+
+
+def load(run: str | os.PathLike[str], device: str = "auto", precision: str = "auto") -> Predictor:
+    """Open a run folder, or its `model/` alone, on one device."""
+    hardware = validate(Hardware, {"device": device, "precision": precision})
+    folder = find_model(Path(run))
+    about = read_task(folder)
+    task = task_named(about["task"])(Tokenizer.load(folder), about["labels"], about["max_length"])
+    with without_weights():
+        model = task.build_model(BertConfig.load(folder))
+    load_weights(model, read_weights(folder), folder)
+    chosen = _one_device(hardware)
+    precision = choose_precision(hardware.precision, [chosen])
+    model = model.to(chosen).eval()
+    return Predictor(Inference(task, model, chosen, precision, hardware.micro_batch_tokens))
+
+
+def _one_device(hardware: Hardware) -> torch.device:
+    if hardware.device != "cpu" and torch.cuda.is_available() and not trial(torch.device("cuda")):
+        return torch.device("cuda", torch.cuda.current_device())
+    return choose_devices(hardware)[0]  # Slower, but it can say what is wrong.
+
+
+def _record(number: int, text: str) -> Record:
+    if not isinstance(text, str):
+        raise UserError(f"Text {number} is of type {type(text).__name__}; predict takes strings.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise UserError(f"Text {number} is over the limit of {MAX_TEXT_LENGTH:,} characters.")
+    return {"text": text}

@@ -1,0 +1,84 @@
+"""`zhbert.train`: check the hardware, prepare the data, and run the trainer on every device."""
+
+import os
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .configs.errors import UserError
+from .configs.resolve import overlay, read_recipe, validate
+from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, Settings, flag
+from .tasks.prepare import prepare
+from .tasks.registry import reader_for
+from .tasks.trainer.devices import choose_devices
+from .tasks.trainer.distributed import under_torchrun
+from .tasks.trainer.fit import fit
+from .tasks.trainer.launch import launch
+from .tasks.trainer.progress import say
+from .tasks.trainer.rendezvous import parse_rendezvous
+from .tasks.trainer.run_folder import Run, RunFolder
+
+__all__ = ["Run", "train"]
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    task: str | None = None,
+    *,
+    config: PathLike | None = None,
+    resume: PathLike | None = None,
+    **options: Any,
+) -> Run:
+    """Train, or resume, a run. `options` are the flags of `zhbert train`, with _ for -."""
+    given = {name: value for name, value in options.items() if value is not None}
+    given = overlay(read_recipe(os.fspath(config)) if config else {}, given)
+    earlier = RunFolder(Path(resume).expanduser()) if resume else None
+    if earlier:
+        task, settings = _resumed(earlier, task, given)
+        if (finished := earlier.finished()) and settings.nodes == 1:
+            say(f"{earlier.path} has already finished.")
+            return finished
+    elif task is None:
+        raise UserError("Name a task, as in `train ner`, or a run to continue with --resume RUN.")
+    else:
+        reader_for(task)
+        settings = validate(Settings, given)
+        if settings.output:
+            RunFolder(Path(settings.output).expanduser()).refuse_if_used()
+    parse_rendezvous(settings)
+    devices = choose_devices(settings)
+    return launch(partial(fit, prepare(task, settings, earlier)), devices, settings)
+
+
+def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[str, Settings]:
+    recorded = run.read_config()
+    if task not in (None, recorded["task"]):
+        raise UserError(f"{run.path} is a {recorded['task']} run, not a {task} one.")
+    before = recorded["settings"]
+    if under_torchrun():
+        before |= {"gpus": "all", "strategy": "ddp", "nodes": 1, "rendezvous": None}
+    if given.get("nodes") in (1, "1"):
+        before["rendezvous"] = None
+    moved = dict.fromkeys(DATA_SOURCES) if "data" in given else {}
+    settings = validate(Settings, before | moved | given)
+    for name, value in asdict(settings).items():
+        if (
+            name in given
+            and name not in CHANGEABLE_ON_RESUME
+            and not _same(name, value, before, run)
+        ):
+            raise UserError(
+                f"{flag(name)} cannot change on --resume: {run.path} has {before[name]}. To train "
+                f"further with other settings, start a new run with --model {run.path}"
+            )
+    return recorded["task"], settings
+
+
+def _same(name: str, value: Any, before: dict[str, Any], run: RunFolder) -> bool:
+    if name in ("model", "output"):
+        return (
+            Path(value).resolve() == Path(before[name] if name == "model" else run.path).resolve()
+        )
+    return bool(value == before[name])
