@@ -40,6 +40,8 @@ def validate(group: type[Group], values: Mapping[str, Any]) -> Group:
             value = "".join(f"{card}," for card in value)
         if isinstance(value, os.PathLike | int) and declared[name].type in (str, str | None):
             value = str(value)
+        if value == "":  # An unset shell variable must not mean "use the default".
+            raise UserError(f"{flag(name)} is empty.")
         if value is not None:
             plain[name] = value
     try:

@@ -43,7 +43,7 @@ class Tokenizer:
         if None in ids:
             raise ValueError("it lacks [UNK], [CLS] or [SEP], so it is not a BERT's")
         self.unknown, self.cls, self.sep = (number for number in ids if number is not None)
-        self._folded = _Memo(lambda code: self.fold(chr(code)))
+        self._folded: _Memo[int, str] = _Memo(lambda code: self.fold(chr(code)))
         self._character_ids = _Memo(self._character_id)
 
     def __reduce__(self) -> tuple[type, tuple[tokenizers.Tokenizer]]:

@@ -9,6 +9,7 @@ from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
+from . import label_studio
 from .containers import Container, Row
 from .headers import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, as_text, find_column, plain_name
 
@@ -16,7 +17,8 @@ _SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
 
 
 def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Record]:
-    rows = ((notes.at, row) for row in Container(source, options, notes, "table").rows())
+    container = Container(source, options, notes, plain_text="table")
+    rows = ((notes.at, row) for row in label_studio.flatten(container.rows(), "choices", notes))
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         return
@@ -30,8 +32,8 @@ def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Re
             raise Malformed(f"this record has no text in {text_column!r}.")
         if several or len(labels) > 1:
             yield {"text": as_text(text), "labels": labels}
-        elif labels:
-            yield {"text": as_text(text), "label": labels[0]}
+        elif labels or not as_text(text).strip():
+            yield {"text": as_text(text), "label": "".join(labels)}
         elif any(_labels(row.get(label_column)) for _, row in sample):
             raise Malformed("this record has no label. Add one, or remove the record.")
         else:
@@ -69,7 +71,10 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
     if len(free) > wanted or text is not None:
         free = [name for name in free if not _is_index(name, cells[name])]
     if len(free) < wanted and label is None:
-        raise Unlabelled(f"found no label among the columns {list(names)}.")
+        raise Unlabelled(
+            f"found no label among the columns {list(names)}. In a text file, separate each text "
+            "from its label by a tab, a comma, a semicolon, | or _!_."
+        )
     if len(free) != wanted:
         raise Malformed(
             f"cannot tell which of the columns {list(names)} are the text and the label. "

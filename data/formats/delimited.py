@@ -4,10 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 
 from ..notes import Malformed, Notes
-from .headers import Line
+from .headers import USUAL_NAMES, Line, plain_name
 from .text import MAX_LINE_LENGTH, TextFile
 
 # The rarest in ordinary text first: a tab is a separator even on a line full of commas.
@@ -46,10 +46,13 @@ def _split_quoted(file: TextFile, separator: str, notes: Notes) -> Iterator[Line
 
 
 def _separator(file: TextFile) -> str:
-    """The one that gives most lines the same number of cells."""
+    """The header's, or else the one that gives most lines the same number of cells."""
     sample = list(islice((line[:20_000] for line in file.lines() if line.strip()), 500))
     if sample and (declared := re.fullmatch(r"sep=(.)\n?", sample[0])):
         return declared[1]
+    for line, separator in product(sample[:20], SEPARATORS):
+        if sum(plain_name(cell).strip('"') in USUAL_NAMES for cell in line.split(separator)) > 1:
+            return separator  # A header settles it.
 
     def agreement(separator: str) -> float:
         if separator in ("_!_", "\t"):
@@ -62,13 +65,7 @@ def _separator(file: TextFile) -> str:
         counts = Counter(width for width in widths if width > 1)
         return max(counts.values(), default=0) / max(1, len(widths))
 
-    best = max(SEPARATORS, key=agreement)
-    if not agreement(best):
-        raise Malformed(
-            "found no columns. Separate each text from its label by a tab, a comma, "
-            "a semicolon, | or _!_."
-        )
-    return best
+    return max(SEPARATORS, key=agreement) if any(map(agreement, SEPARATORS)) else ","
 
 
 def _quotes_are_text(file: TextFile) -> bool:

@@ -72,7 +72,7 @@ def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator
             notes.add("lines above the header, skipped", at=f":{number}")
         notes.at = f":{sample[header][0]}"
         names = [cell.strip() or f"column {n}" for n, cell in enumerate(sample[header][1], 1)]
-        if not any(plain_name(name) in USUAL_NAMES for name in names):
+        if sum(plain_name(name) in USUAL_NAMES for name in names) < min(2, len(names)):
             notes.add(f"rows taken for a header, {names}")
         if len(set(names)) < len(names):
             raise Malformed(f"the header repeats a name: {names}. Rename or remove a column.")
@@ -108,7 +108,7 @@ def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
             return index
     if wide and (names_in(rows[wide[0]]) or _stands_out(rows[wide[0]], rows[wide[0] + 1 :])):
         return wide[0]
-    return None
+    return 0 if not wide and names_in(rows[0]) else None
 
 
 def _stands_out(first: list[str], others: list[list[str]]) -> bool:

@@ -9,8 +9,8 @@ from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record, Span, entity
 from ..sources import Source
-from ..tagging import TagReader
-from . import brat, columns
+from ..tagging import TagReader, parse_tag
+from . import brat, columns, label_studio
 from .containers import Container, Row
 from .headers import TEXT_NAMES, find_column
 from .spans import Annotation, SpanChecker, annotation
@@ -35,22 +35,22 @@ def read_ner(source: Source, options: Reading, notes: Notes) -> Iterator[Record]
         for text, annotations in brat.documents(source, notes):
             yield checker.record(text, annotations)
     else:
-        for row in container.rows():
-            if record := _from_row(row, options, tag_reader, checker):
-                yield record
+        for row in label_studio.flatten(container.rows(), "labels", notes):
+            yield _from_row(row, options, tag_reader, checker)
     checker.finish()
 
 
-def _from_row(row: Row, options: Reading, tags: TagReader, checker: SpanChecker) -> Record | None:
-    if isinstance(row.get("data"), dict):
-        return _from_label_studio(row, options, checker)
+def _from_row(row: Row, options: Reading, tags: TagReader, checker: SpanChecker) -> Record:
     text = row.get(_text_column(row, options))
     answer_column = find_column(tuple(row), options.label_column, _ANSWER_NAMES, "--label-column")
     # Label Studio's JSON-MIN leaves the key out where nothing was marked.
     if answer_column is None and "annotator" not in row:
         raise Unlabelled(f"found no entities or tags among {list(row)}. Give --label-column.")
-    answer = row.get(answer_column or "") or []
+    answer = row.get(answer_column or "")
+    answer = [] if answer is None else answer
     if isinstance(answer, str):
+        if len(answer.split()) == 1 and not parse_tag(answer.strip()):
+            raise Malformed(f"{answer[:40]!r} is no entity. Is this a file for the classify task?")
         answer = answer.split()
     if isinstance(answer, list) and answer and not isinstance(answer[0], list | dict):
         return _from_tag_list(text, answer, tags)
@@ -134,22 +134,3 @@ def _item(item: Any) -> Iterator[Annotation]:
             yield annotation(start, end, label)
         case _:
             raise Malformed(f"an entity needs a start, an end and a label, and is {item!r:.80}.")
-
-
-def _from_label_studio(task: Row, options: Reading, checker: SpanChecker) -> Record | None:
-    data, attempts = task["data"], task.get("annotations") or task.get("completions") or []
-    text = next(iter(data.values())) if len(data) == 1 else data[_text_column(data, options)]
-    try:
-        done = [attempt for attempt in attempts if not attempt.get("was_cancelled")]
-        if not done:
-            checker.notes.add("tasks that nobody has labelled, skipped")
-            return None
-        if len(done) > 1:
-            checker.notes.add("tasks labelled more than once, read by the ground truth or the last")
-        chosen = next((attempt for attempt in done if attempt.get("ground_truth")), done[-1])
-        values = [part["value"] for part in chosen["result"] if "start" in part.get("value", {})]
-    except (AttributeError, KeyError, TypeError) as error:
-        raise Malformed(f"this is not a whole Label Studio task ({error!r}).") from error
-    if not isinstance(text, str):
-        raise Malformed("this Label Studio task has no text.")
-    return checker.record(text, list(_annotations(values)))

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+import torch
+from helpers import write_corpus, write_model
+from hypothesis import settings
+
+import zhbert
+from zhbert.data.tokenizer import Tokenizer
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=80)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("cuda")
+    if marker and torch.cuda.device_count() < (cards := marker.kwargs.get("cards", 1)):
+        pytest.skip(f"needs {cards} NVIDIA card(s)")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    os.environ["ZHBERT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    # Sums round alike only at the same thread count, and tiny models gain nothing from more.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tokenizer(tiny):
+    return Tokenizer.load(tiny)
+
+
+@pytest.fixture(scope="session")
+def base(tiny, tmp_path_factory):
+    """Settings for a quick run. 33 records in batches of 8 leave a last batch of one."""
+    data = write_corpus(tmp_path_factory.mktemp("corpus"))
+    return {"model": tiny, "data": data, "device": "cpu", "precision": "fp32", "batch_size": 8}
+
+
+@pytest.fixture(scope="session")
+def trained(base, tmp_path_factory):
+    """For each task, a run that has learned its toy corpus."""
+    runs = {}
+    for task in ("ner", "classify"):
+        folder = tmp_path_factory.mktemp(task)
+        data = write_corpus(folder / "data", task, train=200, dev=30, test=30)
+        options = base | {"data": data, "epochs": 8, "lr": 3e-3, "max_length": 32}
+        runs[task] = zhbert.train(task, output=folder / "run", **options)
+    return runs

@@ -1,0 +1,92 @@
+"""On real cards. These need no network, no pretrained weights and no `datasets`."""
+
+from dataclasses import replace
+from functools import partial
+
+import pytest
+import torch
+from helpers import RECORDS, TINY, distance
+
+import zhbert
+from zhbert.configs.settings import Settings
+from zhbert.data.notes import Notes
+from zhbert.data.records import labels_of
+from zhbert.model import Bert
+from zhbert.tasks.registry import task_named
+from zhbert.tasks.trainer.devices import choose_devices
+from zhbert.tasks.trainer.fit import fit
+from zhbert.tasks.trainer.job import Job
+from zhbert.tasks.trainer.launch import launch
+from zhbert.tasks.trainer.probe import survey
+
+TASKS = ["ner", "classify"]
+
+
+@pytest.fixture
+def train(tiny, tokenizer, tmp_path_factory):
+    def run(task_name, **options):
+        records, output = RECORDS[task_name](201), tmp_path_factory.mktemp("run")
+        task = task_named(task_name)(
+            tokenizer, sorted({n for r in records for n in labels_of(r)}), 64
+        )
+        encoded = task.encode(records)
+        examples = [e | {"place": ":1"} for item in encoded for e in task.examples(item, Notes())]
+        usual = {
+            "model": str(tiny),
+            "output": str(output),
+            "batch_size": 8,
+            "lr": 3e-3,
+            "gpus": "1",
+        }
+        settings = Settings(**usual | options)
+        config = replace(TINY, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+        dev, data = RECORDS[task_name](30, seed=1), {"train": {"path": "memory"}}
+        job = Job(task, settings, config, examples, dev, None, data)
+        return launch(partial(fit, job), choose_devices(settings), settings)
+
+    return run
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("task", TASKS)
+def test_training_in_the_hardwares_own_precision_learns(train, task, device):
+    run = train(task, device=device, epochs=8)
+    assert run.metrics["dev"][task_named(task).main_metric] > 0.9
+    on_cpu, there = (zhbert.load(run, where).predict("林岚在杭州。") for where in ("cpu", device))
+    assert labels_of(on_cpu) == labels_of(there) == (["PER", "LOC"] if task == "ner" else ["人"])
+
+
+@pytest.mark.cuda
+def test_every_card_passes_its_trial():
+    assert [card.failure for card in survey().cards] == [None] * torch.cuda.device_count()
+
+
+@pytest.mark.cuda
+def test_hidden_states_equal_the_cpus(tiny):
+    bert, ids = Bert.from_pretrained(tiny), torch.randint(5, TINY.vocab_size, (4, 61))
+    mask = torch.arange(61) < torch.tensor([[61], [3], [30], [29]])
+    expected = bert(ids, mask).last_hidden_state
+    found = bert.cuda()(ids.cuda(), mask.cuda()).last_hidden_state.cpu()
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.cuda
+def test_fp16_learns(train):
+    assert train("ner", device="cuda", precision="fp16", epochs=8).metrics["dev"]["f1"] > 0.9
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "hardware",
+    [
+        pytest.param({"gpus": "1"}, marks=pytest.mark.cuda),
+        pytest.param({"gpus": "1", "strategy": "dp"}, marks=pytest.mark.cuda),
+        pytest.param({"gpus": "1,"}, marks=pytest.mark.cuda(cards=2)),
+        pytest.param({"gpus": "2"}, marks=pytest.mark.cuda(cards=2)),
+        pytest.param({"gpus": "1,0", "strategy": "dp"}, marks=pytest.mark.cuda(cards=2)),
+    ],
+)
+def test_cards_give_the_cpus_weights(train, task, hardware):
+    exact = {"precision": "fp32", "epochs": 1}
+    on_cards = train(task, device="cuda", **exact, **hardware)
+    assert distance(on_cards, train(task, device="cpu", **exact)) < 1e-4

@@ -1,0 +1,143 @@
+"""Our BERT against transformers', and against itself."""
+
+from dataclasses import asdict, replace
+
+import pytest
+import torch
+import transformers
+from helpers import TINY
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from zhbert.model import Bert, attention_probabilities
+from zhbert.model.heads import SequenceClassifier, TokenClassifier
+from zhbert.model.packing import Packing
+from zhbert.model.weights import load_weights, stored_names
+
+# Large weights, so that attention is far from uniform and mistakes show.
+CONFIG = replace(TINY, initializer_range=0.3)
+
+
+def batch(lengths=(60, 3, 25, 24, 1)):
+    torch.manual_seed(1)
+    mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
+    return {
+        "input_ids": torch.randint(5, TINY.vocab_size, mask.shape) * mask,
+        "attention_mask": mask,
+        "token_type_ids": torch.randint(2, mask.shape) * mask,
+    }
+
+
+def reference(kind, config=CONFIG):
+    torch.manual_seed(0)
+    theirs = kind(
+        transformers.BertConfig(**asdict(config), num_labels=5, attn_implementation="eager")
+    )
+    with torch.no_grad():
+        for parameter in theirs.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)  # Biases and norms start as constants.
+    return theirs.eval()
+
+
+@pytest.mark.parametrize("activation", ["gelu", "gelu_new", "relu"])
+def test_states_pooler_and_attention_equal_transformers(tmp_path, activation):
+    theirs, inputs = (
+        reference(transformers.BertModel, replace(CONFIG, hidden_act=activation)),
+        batch(),
+    )
+    theirs.save_pretrained(tmp_path)
+    bert = Bert.from_pretrained(tmp_path, pooler=True)
+    ours, expected = bert(**inputs), theirs(**inputs, output_attentions=True)
+    real, close = inputs["attention_mask"].bool(), {"atol": 2e-5, "rtol": 0}
+    torch.testing.assert_close(
+        ours.last_hidden_state[real], expected.last_hidden_state[real], **close
+    )
+    torch.testing.assert_close(ours.pooler_output, expected.pooler_output, **close)
+    assert not ours.last_hidden_state[~real].any()
+    torch.testing.assert_close(
+        attention_probabilities(bert, **inputs).movedim(3, 1)[real],
+        torch.stack(expected.attentions, dim=1).movedim(3, 1)[real],
+        **close,
+    )
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize(
+    ("head", "kind"),
+    [
+        (TokenClassifier, transformers.BertForTokenClassification),
+        (SequenceClassifier, transformers.BertForSequenceClassification),
+    ],
+)
+def test_loss_and_gradients_equal_transformers(head, kind, fused):
+    theirs, ours, inputs = reference(kind).double(), head(CONFIG, 5).eval(), batch()
+    load_weights(ours, theirs.state_dict(), "transformers")
+    for layer in ours.bert.layers:
+        layer.attention.fused = fused
+    labels = torch.randint(5, inputs["input_ids"].shape).masked_fill(inputs["input_ids"] == 0, -100)
+    labels = labels if head is TokenClassifier else labels[:, 0]
+    loss = ours(**inputs, labels=labels).sum() / (labels != -100).sum()
+    expected = theirs(**inputs, labels=labels).loss
+    (loss + expected).backward()
+
+    assert loss.item() == pytest.approx(expected.item(), abs=1e-5)
+    gradients = {name: parameter.grad.float() for name, parameter in theirs.named_parameters()}
+    for name, parameter in ours.named_parameters():
+        wanted = torch.cat([gradients.pop(part) for part in stored_names(name)])
+        torch.testing.assert_close(parameter.grad, wanted, atol=5e-5, rtol=1e-4)
+    assert not gradients
+
+
+def test_linear_layers_and_norms_see_only_real_tokens():
+    model, inputs, rows = TokenClassifier(CONFIG, 5), batch(), []
+    for module in model.modules():
+        if isinstance(module, nn.Linear | nn.LayerNorm):
+            module.register_forward_pre_hook(lambda _, given: rows.append(given[0].shape[:-1]))
+    model(**inputs)
+    assert set(rows) == {(int(inputs["attention_mask"].sum()),)}
+
+
+def test_any_mask_works_as_in_transformers(tmp_path):
+    theirs, inputs = reference(transformers.BertModel), batch((40, 40, 40))
+    theirs.save_pretrained(tmp_path)
+    inputs["attention_mask"][0, :30] = inputs["attention_mask"][1, 5:9] = 0
+    real = inputs["attention_mask"].bool()
+    ours = Bert.from_pretrained(tmp_path)(**inputs).last_hidden_state
+    torch.testing.assert_close(ours[real], theirs(**inputs)[0][real], atol=2e-5, rtol=0)
+
+
+@given(st.lists(st.integers(0, 70), min_size=1, max_size=9).filter(any))
+def test_packing_is_reversible(lengths):
+    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    padded, packing = torch.rand(*mask.shape, 2) * mask[:, :, None], Packing(mask)
+    packed = packing.pack(padded)
+    assert len(packed) == sum(lengths)
+    assert torch.equal(packing.unpack(packed), padded)
+    assert torch.equal(packing.from_groups([part for part, _ in packing.to_groups(packed)]), packed)
+
+
+@pytest.mark.parametrize("parts", [2, 3, 4])
+@pytest.mark.parametrize("lengths", [(60, 3, 25, 24, 1, 9, 9), (7, 30), (5,)])
+@pytest.mark.parametrize("head", [TokenClassifier, SequenceClassifier])
+def test_scattering_on_dimension_0_changes_nothing(head, lengths, parts):
+    """The size of tensor a (367) must match the size of tensor b (184)."""
+    inputs, model = batch(lengths), head(CONFIG, 5).eval()
+    labels = torch.randint(
+        5, inputs["input_ids"].shape if head is TokenClassifier else (len(lengths),)
+    )
+
+    def run(count):
+        chunks = {name: tensor.chunk(count) for name, tensor in inputs.items()}  # as scatter does
+        pieces = [dict(zip(chunks, row, strict=True)) for row in zip(*chunks.values(), strict=True)]
+        pairs = zip(pieces, labels.chunk(count), strict=True)
+        losses = torch.cat([model(**piece, labels=answers) for piece, answers in pairs])
+        outputs = torch.cat([model(**piece) for piece in pieces])
+        return losses, outputs, torch.autograd.grad(losses.sum(), list(model.parameters()))
+
+    torch.testing.assert_close(run(parts), run(1), atol=2e-4, rtol=1e-4)
+
+
+def test_sequence_first_input_is_refused_with_the_layout():
+    with pytest.raises(ValueError, match=r"\[batch, tokens\]"):
+        Bert(TINY)(torch.ones(2, 65, dtype=torch.long))
