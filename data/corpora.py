@@ -65,7 +65,7 @@ def download(name: str, say: Callable[[str], None]) -> Path:
         return _from_authors(name.lower(), say)
     # A mistyped local path must not be sent to the Hub, or be answered by a stranger's data.
     match = re.fullmatch(r"(\w[\w.-]*)/([\w.-]+)(?::([\w.-]+))?", name, re.ASCII)
-    if not match or Path(match[1]).exists():
+    if not match or Path(match[1]).exists() or re.search(r"\.[A-Za-z]+$", name):
         raise UserError(
             f"{name}: there is no such file or folder. Names that download: "
             f"{', '.join(CORPORA)}, and a Hub data set's OWNER/NAME or OWNER/NAME:SUBSET."

@@ -24,7 +24,7 @@ import zhbert
 @pytest.fixture(scope="module")
 def exact(base):
     """The last batch has one record and dev has three, so some of four ranks get none."""
-    return base | {"dropout": 0, "lr": 5e-3, "epochs": 30, "patience": 2}
+    return base | {"dropout": 0, "lr": 5e-3, "epochs": 30, "eval_every": 15, "patience": 2}
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,8 @@ from typing import Any
 from ...configs.errors import UserError
 from .signals import Interrupted
 
+# From torchrun's summary. It stops the other ranks itself, with signal 15.
+_KILLED = re.compile(r"\brank\s*: (\d+).*\n\s*exitcode\s*: -(?!15\b)(\d+)")
 _LOST_CONTACT = re.compile(r"gloo/|NCCL|DistNetworkError|DistStoreError")
 
 
@@ -65,7 +67,7 @@ class Exchange:
     def _explain(self, first: Outcome | None) -> str:
         log = self.launcher_log.read_text(errors="replace")
         lost_contact = first is None or _LOST_CONTACT.search(first.traceback or "")
-        killed = re.search(r"Root Cause.*?\brank\s*: (\d+).*?exitcode\s*: -(\d+)", log, re.DOTALL)
+        killed = _KILLED.search(log)
         if killed and lost_contact and (first is None or "Timed out" not in str(first.traceback)):
             rank, name = int(killed[1]), signal.Signals(int(killed[2])).name
             hint = " Often that is the system running out of memory: lower --micro-batch-tokens."

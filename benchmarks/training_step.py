@@ -1,0 +1,154 @@
+"""An NER training step of BERT-base: zhbert against transformers, interleaved in one process.
+
+    python benchmarks/training_step.py [--data FILE] [--device cuda] [--rounds 5]
+
+Weights and token ids are random, so it needs no network; the file gives the sentence lengths.
+zhbert and the defaults get the same random batches; the tuned peer gets length-grouped ones.
+"""
+
+import argparse
+import random
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+import torch
+import transformers
+from tokenizers import Tokenizer as Pieces
+from tokenizers.models import WordPiece
+from transformers.trainer_pt_utils import get_length_grouped_indices
+
+from zhbert.configs.settings import Reading, Settings
+from zhbert.data.batching import Example, collate, length
+from zhbert.data.formats import read
+from zhbert.data.formats.ner import read_ner
+from zhbert.data.notes import Notes
+from zhbert.data.sources import SAMPLES, Source
+from zhbert.data.tokenizer import Tokenizer
+from zhbert.model import BertConfig
+from zhbert.tasks.ner import Ner
+from zhbert.tasks.trainer.distributed import World
+from zhbert.tasks.trainer.precision import autocast, choose_precision
+from zhbert.tasks.trainer.step import Stepper
+
+Batch = list[Example]
+Step = Callable[[Batch], object]
+
+CONFIG, LABELS = BertConfig(), list("abcdefgh")
+TAGS = 1 + 4 * len(LABELS)
+ENCODER_WEIGHTS = 12 * CONFIG.num_hidden_layers * CONFIG.hidden_size**2
+
+
+def zhbert_step(device: torch.device) -> Step:
+    tokenizer = Tokenizer(Pieces(WordPiece({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2})))
+    task = Ner(tokenizer, LABELS, 512)
+    stepper = Stepper(task, task.build_model(CONFIG).to(device), Settings(), 10, World([device]))
+    return lambda batch: stepper.step(0, batch)
+
+
+def transformers_step(device: torch.device, precision: str) -> Step:
+    """What Trainer does in a step, without its bookkeeping."""
+    config = transformers.BertConfig(**asdict(CONFIG))
+    config.num_labels = TAGS
+    model: torch.nn.Module = transformers.BertForTokenClassification(config)
+    model.to(device).train()
+    adamw = torch.optim.AdamW(model.parameters(), lr=5e-5, fused=True)
+
+    def step(batch: Batch) -> None:
+        with autocast(device, precision):
+            loss = model(**collate(batch, device)).loss
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        adamw.step()
+        adamw.zero_grad()
+
+    return step
+
+
+def seconds(device: torch.device, step: Step, batches: list[Batch]) -> float:
+    started = time.perf_counter()
+    for batch in batches:
+        step(batch)
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def ceiling(device: torch.device, precision: str) -> float:
+    """Tokens a second if a step were only its matrix products: 6 operations a weight a token."""
+    left, right = torch.randn(4096, 768, device=device), torch.randn(768, 3072, device=device)
+    with autocast(device, precision):
+        dtype = (left @ right).dtype
+    left, right, repeats = left.to(dtype), right.to(dtype), 500 if device.type == "cuda" else 10
+    taken = seconds(device, lambda _: left @ right, [[]] * repeats)
+    return 2 * 4096 * 768 * 3072 * repeats / taken / (6 * ENCODER_WEIGHTS)
+
+
+def grouped_batches(path: str, size: int) -> list[Batch]:
+    """An epoch as transformers' length grouping batches it, from the fewest tokens to the most."""
+    records = read(Source.at(path), read_ner, Reading(), Notes())
+    examples = [
+        {
+            "input_ids": random.choices(range(1, CONFIG.vocab_size), k=count),
+            "labels": random.choices(range(TAGS), k=count),
+        }
+        for count in (min(512, len(record["text"]) + 2) for record in records)
+    ]
+    order = get_length_grouped_indices([length(example) for example in examples], size)
+    starts = range(0, len(order) - size + 1, size)
+    batches = [[examples[index] for index in order[start : start + size]] for start in starts]
+    return sorted(batches, key=lambda batch: sum(map(length, batch)))
+
+
+def spread(values: list[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default=str(SAMPLES / "ner" / "train.jsonl"))
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--batch-size", type=int, default=32)
+    parser.add_argument("--steps", type=int, default=4, help="a round")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    random.seed(0)
+    torch.manual_seed(0)
+    device = torch.device(options.device)
+    precision = choose_precision("auto", [device])
+    epoch = grouped_batches(options.data, options.batch_size)
+    examples = [example for batch in epoch for example in batch]
+    steps = {
+        "zhbert": zhbert_step(device),
+        "transformers, tuned": transformers_step(device, precision),
+        "transformers, defaults": transformers_step(device, "fp32"),
+    }
+    for step in steps.values():
+        seconds(device, step, epoch[:2])
+
+    rates: dict[str, list[float]] = {name: [] for name in [*steps, "ceiling"]}
+    for number in range(options.rounds):
+        # Evenly through the epoch, so that a round has its short and its long sentences.
+        shift = (number + 0.5) / options.rounds
+        grouped = [
+            epoch[int((i + shift) / options.steps * len(epoch))] for i in range(options.steps)
+        ]
+        shuffled = [random.sample(examples, options.batch_size) for _ in grouped]
+        for name in random.sample(list(steps), len(steps)):
+            batches = grouped if "tuned" in name else shuffled
+            tokens = sum(length(example) for batch in batches for example in batch)
+            rates[name].append(tokens / seconds(device, steps[name], batches))
+        rates["ceiling"].append(ceiling(device, precision))
+
+    cpu = f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads"
+    print(f"{torch.cuda.get_device_name() if device.type == 'cuda' else cpu}; {precision}")
+    print(f"torch {torch.__version__}, transformers {transformers.__version__}")
+    print(f"{'median (range)':24} {'real tokens/s':30} zhbert's ratio to it")
+    for name, values in rates.items():
+        ratios = [ours / theirs for ours, theirs in zip(rates["zhbert"], values, strict=True)]
+        print(f"{name:24} {spread(values, ',.0f'):30} {spread(ratios, '.2f')}")
+
+
+if __name__ == "__main__":
+    main()
