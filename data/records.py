@@ -46,14 +46,16 @@ def to_json(record: Record) -> str:
     return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
 
 
-def in_chunks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+def in_chunks(
+    items: Iterable[Item], size: Callable[[Item], int], most: int = 2048
+) -> Iterator[list[Item]]:
     """Enough at a time to batch well, and little enough that memory does not follow the file."""
     chunk: list[Item] = []
     characters = 0
     for item in items:
         chunk.append(item)
         characters += size(item) + 1
-        if len(chunk) >= 2048 or characters >= 100_000:
+        if len(chunk) >= most or characters >= 100_000:
             yield chunk
             chunk, characters = [], 0
     if chunk:

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,13 +16,12 @@ from ..configs.settings import Reading
 from .cache import cached, key_of, open_table, write_table
 from .formats import NoLabels, Reader, read
 from .notes import Notes
-from .records import Record, labels_of, to_json
+from .records import Record, in_chunks, labels_of, to_json
 from .sources import Source
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
-ROWS_A_BATCH = 2048
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 5000
 
 
@@ -37,12 +36,16 @@ class Profile:
 
     def add(self, record: Record) -> None:
         self.labels.update(labels_of(record))
-        self.characters.update(record["text"])
         self.multi_label += "labels" in record
         reached = 0
         for earlier, later in pairwise(record.get("entities", ())):
             reached = max(reached, earlier["end"])
             self.overlapping += later["start"] < reached
+
+    def add_characters(self, text: str) -> None:
+        codes = np.frombuffer(text.encode("utf-32-le", errors="surrogatepass"), dtype=np.uint32)
+        distinct, counts = np.unique(codes, return_counts=True)
+        self.characters.update(dict(zip(map(chr, distinct.tolist()), counts.tolist(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -124,18 +127,24 @@ def load_splits(
 def _store(source: Source, reader: Reader, options: Reading, folder: Path) -> None:
     notes, profile = Notes(), Profile()
 
-    def rows() -> Iterator[tuple[Any, ...]]:
+    def rows() -> Iterator[tuple[str, str, bytes]]:
         for record in read(source, reader, options, notes):
             profile.add(record)
-            text, line = record["text"], _encode(to_json(record))
-            yield line, notes.at, len(text), _hash(_encode(text)), _hash(line)
+            yield record["text"], notes.at, _encode(to_json(record))
 
-    def batches(rows: Iterator[tuple[Any, ...]]) -> Iterator[dict[str, Any]]:
-        names = ("record", "place", "length", "text_hash", "answer_hash")
-        while batch := list(islice(rows, ROWS_A_BATCH)):
-            yield dict(zip(names, zip(*batch, strict=True), strict=True))
+    def batches() -> Iterator[dict[str, Any]]:
+        for chunk in in_chunks(rows(), lambda row: len(row[0])):
+            texts, places, lines = zip(*chunk, strict=True)
+            profile.add_characters("".join(texts))
+            yield {
+                "record": lines,
+                "place": places,
+                "length": list(map(len, texts)),
+                "text_hash": [_hash(_encode(text)) for text in texts],
+                "answer_hash": list(map(_hash, lines)),
+            }
 
-    write_table(folder, batches(rows()))
+    write_table(folder, batches())
     (folder / "about.json").write_text(
         json.dumps({"notes": asdict(notes), "profile": vars(profile)})
     )

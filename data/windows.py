@@ -24,6 +24,8 @@ class Window(NamedTuple):
 def cover(text: str, tokens: Tokens, size: int) -> list[Window]:
     """Windows of at most `size` tokens, with their edges between sentences where possible."""
     count = len(tokens.ids)
+    if count <= size:
+        return [Window(0, count, 0, count)]
     overlap = min(size // 4, MAX_OVERLAP)
 
     def edge(latest: int, slack: int) -> int:

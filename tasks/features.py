@@ -14,6 +14,9 @@ from ..data.records import in_chunks
 from ..data.splits import Split
 from .task import Task
 
+# Few enough to be gone before the garbage collector's slow, full passes take an interest.
+CHUNK = 128
+
 
 def training_examples(task: Task, split: Split) -> tuple[Sequence[Example], Notes]:
     """Each example also has the `place` of its record in the file."""
@@ -27,7 +30,7 @@ def _store(task: Task, split: Split, folder: Path) -> None:
     notes = Notes()
 
     def batches() -> Iterator[dict[str, Any]]:
-        for chunk in in_chunks(split.located(), lambda located: len(located[1]["text"])):
+        for chunk in in_chunks(split.located(), lambda located: len(located[1]["text"]), CHUNK):
             rows = []
             for (place, _), encoded in zip(chunk, task.encode([r for _, r in chunk]), strict=True):
                 notes.at = place
