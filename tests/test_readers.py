@@ -182,6 +182,8 @@ def test_a_brat_folder(tmp_path):
         ("今天下雨\t新闻\n明天放假\t新闻", [("今天下雨", "新闻"), ("明天放假", "新闻")]),
         ("微博,心情\n" + "真的很好,1\n" * 4, [("真的很好", "1")] * 4),
         ("导出,2027\n文本,类别\n好,正\n文本,类别\n差,负", [("好", "正"), ("差", "负")]),
+        ("label,text\n正, 好\0", [(" 好\0", "正")]),
+        ('label, text\n正, "好, 真好"', [("好, 真好", "正")]),
         ("sep=;\ntext;label\n好, 真好;正", [("好, 真好", "正")]),
         ("[图片]好\t正\n{笑}差\t负", [("[图片]好", "正"), ("{笑}差", "负")]),
         ("65_!_102_!_news_game_!_新游戏_!_游戏", [("新游戏", "news_game")]),
@@ -233,7 +235,10 @@ def test_workbooks(tmp_path):
     book.create_sheet("empty")
     book.save(path)
     assert read(path, "classify") == [{"text": "666", "label": "1"}, {"text": "好", "label": "0"}]
-    book["empty"].append(["more"])
+    book["empty"].append(["read me"])
+    book.save(path)
+    assert len(read(path, "classify")) == 2
+    book["empty"].append(["text", "label"])
     book.save(path)
     with pytest.raises(UserError, match="several sheets"):
         read(path, "classify")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -19,7 +20,7 @@ from zhbert.model.heads import TokenClassifier
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.trainer.inference import Inference
 from zhbert.tasks.trainer.optim import Optimiser, schedule
-from zhbert.tasks.trainer.precision import choose_precision
+from zhbert.tasks.trainer.precision import InPrecision, choose_precision
 
 
 @pytest.mark.parametrize(("task", "metric"), [("ner", "f1"), ("classify", "accuracy")])
@@ -199,3 +200,13 @@ def test_a_newer_format_is_refused(trained, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
     with pytest.raises(UserError, match="format version 2"):
         zhbert.load(path.parent)
+
+
+def test_precision_reaches_a_replica_in_another_thread():
+    model, dtypes = TokenClassifier(TINY, 3), []
+    linear = model.bert.layers[0].feed_forward.expand
+    linear.register_forward_hook(lambda _, __, output: dtypes.append(output.dtype))
+    ids = torch.ones(1, 3, dtype=torch.long)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(InPrecision(model, "bf16"), input_ids=ids, attention_mask=ids).result()
+    assert dtypes == [torch.bfloat16]

@@ -35,7 +35,7 @@ def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Re
         elif labels or not as_text(text).strip():
             yield {"text": as_text(text), "label": "".join(labels)}
         elif any(_labels(row.get(label_column)) for _, row in sample):
-            raise Malformed("this record has no label. Add one, or remove the record.")
+            raise Malformed("this row has no label. Add one; if the row is a title, remove it.")
         else:
             raise Unlabelled(f"the column {label_column!r} is empty.")
 

@@ -58,5 +58,7 @@ class Container:
             raise Malformed("this is an old or encrypted Office file. Save it as xlsx or CSV.")
         if not signature or not self.text.head:
             raise Malformed("the file is empty.")
-        named_json = first.suffix.lower() in (".json", ".jsonl") and self.text.head[0] in "{["
+        named_json = first.suffix.lower() in (".json", ".jsonl") and '{"' in re.sub(
+            r"\s", "", self.text.head
+        )
         return "json" if named_json or _JSON_START.match(self.text.head) else None

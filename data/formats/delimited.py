@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from ..notes import Malformed, Notes
-from .headers import USUAL_NAMES, Line, plain_name
+from .headers import Line, names_columns
 from .text import MAX_LINE_LENGTH, TextFile
 
 # The rarest in ordinary text first: a tab is a separator even on a line full of commas.
@@ -29,9 +29,9 @@ def _split(file: TextFile, separator: str) -> Iterator[Line]:
 
 
 def _split_quoted(file: TextFile, separator: str, notes: Notes) -> Iterator[Line]:
-    reader = csv.reader(
-        file.lines(), delimiter=separator, strict=True, skipinitialspace=separator != "\t"
-    )
+    # Typed by hand, a file has `, "text"`: there the space belongs to the separator.
+    spaced = separator != "\t" and file.head.partition(separator)[2].startswith(" ")
+    reader = csv.reader(file.lines(), delimiter=separator, strict=True, skipinitialspace=spaced)
     start = 1
     try:
         for cells in reader:
@@ -51,7 +51,7 @@ def _separator(file: TextFile) -> str:
     if sample and (declared := re.fullmatch(r"sep=(.)\n?", sample[0])):
         return declared[1]
     for line, separator in product(sample[:20], SEPARATORS):
-        if sum(plain_name(cell).strip('"') in USUAL_NAMES for cell in line.split(separator)) > 1:
+        if names_columns(line.split(separator)):
             return separator  # A header settles it.
 
     def agreement(separator: str) -> float:

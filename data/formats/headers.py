@@ -38,6 +38,10 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]", "", name).lower()
 
 
+def names_columns(cells: Iterable[str]) -> bool:
+    return sum(plain_name(cell).strip('"') in USUAL_NAMES for cell in cells) > 1
+
+
 @lru_cache(maxsize=256)
 def find_column(
     names: tuple[str, ...], chosen: str | None, usual: tuple[str, ...], flag: str

@@ -20,13 +20,14 @@ class TextFile:
             path.read_bytes(), cp_isolation=ENCODINGS, threshold=1e9
         )
         match = min(matches, key=lambda m: ENCODINGS.index(m.encoding), default=None)
-        if match is None or "\0" in str(match)[:4096]:
+        start = "" if match is None else str(match)[:4096]
+        if match is None or start.count("\0") > 2 + len(start) // 20:
             raise Malformed(
                 "this is not text in UTF-8, GBK or UTF-16. It is binary, cut off in the middle "
                 "of a character, or in another encoding; if so, save it as UTF-8."
             )
         self.encoding, self.has_mark = match.encoding, match.bom and match.encoding != "utf_16"
-        self.head = str(match)[:4096].lstrip()
+        self.head = start.lstrip() or str(match).lstrip()[:4096]
         notes.encoding = match.encoding.replace("_", "-").upper()
 
     def open(self, newline: str | None = None) -> TextIO:

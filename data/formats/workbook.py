@@ -3,11 +3,13 @@
 import warnings
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..notes import Malformed, Notes
 from ..sources import MAX_FILE_BYTES
-from .headers import Line, as_text
+from .headers import Line, as_text, names_columns
 
 
 def lines(path: Path, notes: Notes) -> Iterator[Line]:
@@ -24,6 +26,9 @@ def lines(path: Path, notes: Notes) -> Iterator[Line]:
                 sheet.reset_dimensions()  # Some writers misstate them.
                 if sheet.sheet_state == "visible" and any(map(any, sheet.values)):
                     filled.append(sheet)
+            if len(filled) > 1 and len(headed := list(filter(_has_header, filled))) == 1:
+                notes.add(f"workbooks with other sheets, read from {headed[0].title!r} only")
+                filled = headed
             if len(filled) > 1:
                 titles = ", ".join(sheet.title for sheet in filled)
                 raise Malformed(f"several sheets have data: {titles}. Save each as its own file.")
@@ -31,3 +36,7 @@ def lines(path: Path, notes: Notes) -> Iterator[Line]:
                 yield number, [as_text(cell) for cell in row]
     except (zipfile.BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
         raise Malformed(f"this is not a whole xlsx workbook ({error}).") from error
+
+
+def _has_header(sheet: Any) -> bool:
+    return any(names_columns(map(as_text, row)) for row in islice(sheet.values, 20))

@@ -16,7 +16,7 @@ from ...model.heads import Classifier
 from ..task import Task
 from .distributed import World
 from .optim import Optimiser
-from .precision import autocast
+from .precision import InPrecision
 
 
 class NotFinite(UserError):
@@ -32,13 +32,13 @@ class Stepper:
         self.task, self.settings, self.world = task, settings, world
         self.precision = world.precision(settings.precision)
         self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
-        self.wrapped: nn.Module = model
+        self.wrapped: nn.Module = InPrecision(model, self.precision)
         if world.size > 1:
             self.wrapped = DistributedDataParallel(
-                model, process_group=world.gradient_group, gradient_as_bucket_view=True
+                self.wrapped, process_group=world.gradient_group, gradient_as_bucket_view=True
             )
         elif settings.strategy == "dp" and (world.device.type == "cuda" or not _has_cards()):
-            self.wrapped = nn.DataParallel(model, device_ids=world.devices)
+            self.wrapped = nn.DataParallel(self.wrapped, device_ids=world.devices)
 
     def step(self, step: int, batch: Sequence[Example]) -> float:
         """Learn from one global batch. Every rank gets all of it, and computes its own share."""
@@ -82,8 +82,7 @@ class Stepper:
             # The ranks exchange gradients once a step, during their last backward pass.
             no_sync = getattr(self.wrapped, "no_sync", nullcontext)
             with nullcontext() if part is parts[-1] else no_sync():
-                with autocast(self.world.device, self.precision):
-                    part_losses = self.wrapped(**collate(part, self.world.device))
+                part_losses = self.wrapped(**collate(part, self.world.device))
                 self.optimiser.backward(part_losses.sum() * weight)
             losses.append(part_losses.detach())
         return torch.cat(losses)
