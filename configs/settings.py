@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
-Format = Literal["auto", "columns", "weibo", "json", "table", "xlsx", "brat", "parquet"]
+Format = Literal["auto", "columns", "weibo", "json", "table", "xlsx", "brat", "parquet", "lines"]
 
 
 def option(default: Any, description: str, **limits: float) -> Any:

@@ -19,6 +19,8 @@ def problems(splits: Mapping[str, Split], tokenizer: Tokenizer) -> list[str]:
         rate, culprits = unknown_characters(split, tokenizer)
         if rate > WORRYING_UNKNOWN_RATE:
             lines.append(f"{rate:.1%} of the characters become [UNK], mostly {culprits}")
+        if name == "train":
+            lines += _lopsided_labels(split.profile.labels)
         if name != "train" and "train" in splits:
             lines += _against_train(split, splits["train"])
         found += [f"{name}: {line}" for line in lines]
@@ -61,6 +63,15 @@ def _against_train(split: Split, train: Split) -> list[str]:
         more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
         lines.append(f"labels that train lacks, which count as misses: {unseen[:10]}{more}")
     return lines
+
+
+def _lopsided_labels(labels: Counter[str]) -> list[str]:
+    if len(labels) == 1:
+        return [f"there is only one label, {next(iter(labels))!r}"]
+    once = sorted(label for label, count in labels.items() if count == 1)
+    if once and labels.total() >= 50:
+        return [f"labels used once, as a typing mistake or a cut-off file leaves: {once[:10]}"]
+    return []
 
 
 def _near_twins(labels: set[str]) -> list[str]:

@@ -14,9 +14,9 @@ SAMPLES = Path(__file__).resolve().parent / "samples"
 MAX_FILE_BYTES = 2**30
 
 _SPLIT_NAMES = {
-    "train": r"train|training|trainset|训练",
-    "dev": r"dev|devset|development|val|valid|validation|eval|验证|开发",
-    "test": r"test|testing|testset|测试",
+    "train": r"train|training|训练",
+    "dev": r"dev|development|val|valid|validation|eval|验证|开发",
+    "test": r"test|testing|测试",
 }
 _NOT_DATA = (".py", ".sh", ".md", ".log", ".yaml", ".yml", ".ipynb", ".zip", ".gz", ".pkl", ".pt")
 
@@ -71,7 +71,7 @@ def find_splits(name: str | Path, say: Callable[[str], None]) -> dict[str, Sourc
     path = Path(name).expanduser()
     if not path.exists():
         path = corpora.download(str(name), say)
-    if path.is_dir():
+    if path.is_dir() and not any(path.glob("*.ann")):  # brat's documents can have any names
         for folder in (path, path / "data"):
             entries = sorted(filter(_is_data, folder.glob("*")))
             found = {split: _find(split, entries) for split in _SPLIT_NAMES}
@@ -81,7 +81,7 @@ def find_splits(name: str | Path, say: Callable[[str], None]) -> dict[str, Sourc
 
 
 def _find(split: str, entries: list[Path]) -> Source | None:
-    word = rf"(?<![a-z])({_SPLIT_NAMES[split]})(?![a-z])"
+    word = rf"(?<![a-z])({_SPLIT_NAMES[split]})(data|set)?(?![a-z])"
     matches = [entry for entry in entries if re.search(word, entry.name.lower())]
     if len(matches) > 1:
         if all(re.search(r"-\d+-of-\d+.*\.parquet$", match.name) for match in matches):

@@ -121,6 +121,10 @@ def load_splits(
             if name != "test":
                 raise
             say(f"{source.path} has no labels, so it is left out.")
+    if {"train", "test"} <= splits.keys():
+        known, test = splits["train"].profile.labels, splits["test"]
+        if known and not any(label in known for label in test.profile.labels):
+            say(f"{splits.pop('test').name} has none of train's labels, so it is left out.")
     return splits
 
 

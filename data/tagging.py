@@ -18,8 +18,14 @@ def parse_tag(tag: str) -> tuple[str, str] | None:
     """`M-ORG` -> ("I", "ORG"); `O` -> ("O", ""); None for what is not a tag."""
     if tag in ("O", "o"):
         return "O", ""
+    if len(tag) > 200:
+        return None
     match = _ROLE_FIRST.fullmatch(tag) or _ROLE_LAST.fullmatch(tag)
-    return (_ROLES[match["role"].upper()], match["label"]) if match else None
+    if not match or not tag.isprintable():
+        return None
+    if " " in tag and any(map(parse_tag, tag.split()[1:])):  # a whole sentence's tags
+        return None
+    return _ROLES[match["role"].upper()], match["label"]
 
 
 class TagReader:

@@ -40,6 +40,8 @@ def test_predict_keeps_every_line_and_its_order(trained):
         ("plain.txt", "和林岚。\n在杭州。\n".encode("gbk")),
         ("records.jsonl", '{"text": "和林岚。"}\n{"id": 2, "text": "在杭州。"}'.encode()),
         ("table.csv", "id,文本\n1,和林岚。\n2,在杭州。\n".encode("utf-8-sig")),
+        ("strings.json", '["和林岚。", "在杭州。"]'.encode()),
+        ("tasks.json", '[{"data": {"text": "和林岚。"}}, {"data": {"text": "在杭州。"}}]'.encode()),
         ("one-column.csv", "text\n和林岚。\n在杭州。\n".encode()),
         ("no-header.csv", "和林岚。\n在杭州。\n".encode()),
     ],

@@ -50,11 +50,15 @@ def test_two_candidates_for_a_split_are_not_guessed_between(tmp_path):
         find_splits(tmp_path, print)
 
 
-def test_a_test_split_without_answers_is_left_out(base, tmp_path, capsys):
-    write_records(write_corpus(tmp_path / "data") / "test.jsonl", [{"id": 1, "text": "去"}])
+@pytest.mark.parametrize(
+    ("task", "rest"), [("ner", {}), ("ner", {"entities": []}), ("classify", {"keywords": "甲,乙"})]
+)
+def test_a_test_split_without_answers_is_left_out(base, tmp_path, capsys, task, rest):
+    path = write_corpus(tmp_path / "data", task) / "test.jsonl"
+    write_records(path, [{"id": 1, "text": "去"} | rest])
     options = base | {"data": tmp_path / "data", "max_steps": 1}
-    assert list(zhbert.train("ner", output=tmp_path / "run", **options).metrics) == ["dev"]
-    assert "test.jsonl has no labels" in capsys.readouterr().err
+    assert list(zhbert.train(task, output=tmp_path / "run", **options).metrics) == ["dev"]
+    assert "labels, so it is left out" in capsys.readouterr().err
 
 
 def test_several_labels_a_text_are_refused_for_training(base, tmp_path):
@@ -90,6 +94,13 @@ def test_a_saved_data_set_and_parquet_keep_their_class_names(hub_style, tmp_path
             tmp_path / "repo/data" / f"train-0000{shard}-of-00002.parquet"
         )
     assert_hangzhou(find_splits(tmp_path / "repo", print), copies=2)
+
+    span = {"start": datasets.Value("int8"), "end": datasets.Value("int8")}
+    span["label"] = datasets.ClassLabel(names=["PER", "LOC"])
+    features = datasets.Features(text=datasets.Value("string"), entities=datasets.List(span))
+    row = {"text": "去杭州", "entities": [{"start": 1, "end": 3, "label": 1}]}
+    datasets.Dataset.from_list([row], features).to_parquet(tmp_path / "nested")
+    assert_hangzhou(find_splits(tmp_path / "nested", print))
 
     table = datasets.Dataset.from_list(classify_records(9)).class_encode_column("label")
     table.to_parquet(tmp_path / "classes")

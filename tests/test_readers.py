@@ -83,6 +83,26 @@ def test_the_bundled_samples_read_without_a_repair():
     ("content", "expected"),
     [
         ("去 O\n杭 B-L\n州 L-L\n沪 U-L", [("去杭州沪", "杭州/L", "沪/L")]),
+        ("杭 B-L\r\r\n州 I-L\r\r\n\r\r\n去 O", [("杭州", "杭州/L"), ("去",)]),
+        (
+            "去杭州\tO B-L I-L\n杭州很美\tB-L I-L O O",
+            [("去杭州", "杭州/L"), ("杭州很美", "杭州/L")],
+        ),
+        ("text,labels\n杭 州 美,B-L I-L O", [("杭州美", "杭州/L")]),
+        ("text_a\tlabel\n林\x02岚\x02在\tP-B\x02P-I\x02O", [("林岚在", "林岚/P")]),
+        ("text,entities\n去沪,\"[(1, 2, 'L')]\"", [("去沪", "沪/L")]),
+        ("Sentence #,Word,Tag\nS1,杭,B-L\n,州,I-L\nS2,去,O", [("杭州", "杭州/L"), ("去",)]),
+        ("sentence_id,words,labels\n0,沪,B-L\n0,好,O\n1,去,O", [("沪好", "沪/L"), ("去",)]),
+        ('[["去沪", {"entities": [[1, 2, "L"]]}]]', [("去沪", "沪/L")]),
+        ('{"text": "去沪", "entities": [], "label": [[1, 2, "L"]]}', [("去沪", "沪/L")]),
+        (
+            '{"text": "沪", "annotator": 1, "mine": [{"start": 0, "end": 1, "labels": ["L"]}]}',
+            [("沪", "沪/L")],
+        ),
+        (
+            '{"originalText": "沪", "entities": [{"start_pos": 0, "end_pos": 1, "label_type": 1}]}',
+            [("沪", "沪/1")],
+        ),
         ("去 o\n杭 b_L\n州 i_L", [("去杭州", "杭州/L")]),
         ("去 O\n杭 LOC-B\n州 LOC-I", [("去杭州", "杭州/LOC")]),
         ("杭 I-L\n州 I-L\n沪 B-L", [("杭州沪", "杭州/L", "沪/L")]),
@@ -134,6 +154,14 @@ def test_ner_layouts(saved, content, expected):
         (one("去\r\n沪", (2, 3, "L", "沪")), ("去\r\n沪", "沪/L"), "CRLF as one"),
         (one("😀去沪", (3, 4, "L", "沪")), ("😀去沪", "沪/L"), "UTF-16"),
         (one("沪", (0, 1, "L"), (0, 1, "L")), ("沪", "沪/L"), "listed twice"),
+        (one("去 杭州", (1, 4, "L", "杭州")), ("去 杭州", "杭州/L"), "include a blank"),
+        (
+            '{"text": "杭州", "entities": '
+            '[{"start": 0, "end": 1, "type": "L", "mention": "杭州"}]}',
+            ("杭州", "杭州/L"),
+            "include their end",
+        ),
+        (one("来", answer="reject") + "\n" + one("去"), ("去",), "rejected"),
         (one(" ") + "\n" + one("去"), ("去",), "empty texts"),
         ("去 O\n杭 M-L\n州 E-L", ("去杭州", "杭州/L"), "without a B- tag"),
         ("沪 S-L\n杭 B-L\n州 M-L\n去 O", ("沪杭州去", "沪/L", "杭州/L"), "without an E- tag"),
@@ -167,6 +195,10 @@ def test_a_brat_folder(tmp_path):
     (tmp_path / "b.txt").write_text("没有")
     (tmp_path / "b.ann").touch()
     assert brief(read(tmp_path, "ner")) == [("林岚在杭\r\n州", "林岚/P", "杭\r\n州/L"), ("没有",)]
+    (tmp_path / "test.txt").write_text("左右肺部")
+    (tmp_path / "test.ann").write_text("T1\tB 0 1;2 4\t左 肺部")
+    (source,) = sources.find_splits(tmp_path, print).values()
+    assert brief(read(source.path, "ner"))[2] == ("左右肺部", "左右肺部/B")
     (tmp_path / "b.ann").write_text("\nT1\tP 0 9\t没有")
     with pytest.raises(UserError, match=r"b\.ann:2: "):
         read(tmp_path, "ner")
@@ -184,6 +216,14 @@ def test_a_brat_folder(tmp_path):
         ("导出,2027\n文本,类别\n好,正\n文本,类别\n差,负", [("好", "正"), ("差", "负")]),
         ("label,text\n正, 好\0", [(" 好\0", "正")]),
         ('label, text\n正, "好, 真好"', [("好, 真好", "正")]),
+        ("label\ttext\n0\t上\r下\n", [("上\r下", "0")]),
+        ("0,1\n真的很好,1\n实在很差,0", [("真的很好", "1"), ("实在很差", "0")]),
+        (
+            "新闻\t今天下午本市普降大到暴雨\n体育\t夺冠了",
+            [("今天下午本市普降大到暴雨", "新闻"), ("夺冠了", "体育")],
+        ),
+        ('{"text": "好", "label": ["正"]}\n{"text": "差", "label": []}', [("好", "正")]),
+        ("text,label\n好,['正']", [("好", "正")]),
         ("sep=;\ntext;label\n好, 真好;正", [("好, 真好", "正")]),
         ("[图片]好\t正\n{笑}差\t负", [("[图片]好", "正"), ("{笑}差", "负")]),
         ("65_!_102_!_news_game_!_新游戏_!_游戏", [("新游戏", "news_game")]),
@@ -228,13 +268,19 @@ def test_whatever_a_spreadsheet_writes_reads_back(saved, texts, separator, quoti
     assert [record["text"] for record in read(saved(out.getvalue()), "classify")] == texts
 
 
+def test_a_quote_that_swallows_rows_is_pointed_out(saved):
+    notes = Notes()
+    read(saved('label,text\n1,"好吃\n0,难吃\n0,屏幕5.5"'), "classify", notes)
+    assert "check the quotes: 1 (first at :2)" in notes.lines("")[0]
+
+
 def test_workbooks(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
-    for row in (["一季度"], [], ["内容", "类别"], [666, 1.0], [None, None], ["好", 0]):
+    for row in (["一季度"], [], ["内容", "类别"], [666, 1.0], [None, None], ["好_x000D_", 0]):
         book.active.append(row)
     book.create_sheet("empty")
     book.save(path)
-    assert read(path, "classify") == [{"text": "666", "label": "1"}, {"text": "好", "label": "0"}]
+    assert read(path, "classify") == [{"text": "666", "label": "1"}, {"text": "好\r", "label": "0"}]
     book["empty"].append(["read me"])
     book.save(path)
     assert len(read(path, "classify")) == 2
@@ -276,6 +322,13 @@ def test_workbooks(tmp_path):
         ("classify", "只有文本\n没有标签", "no label|no columns"),
         ("classify", one("沪", (0, 1, "L")), "ner task"),
         ("classify", b"PK\x03\x04cut", "not a whole xlsx"),
+        ("classify", "label\ttext\n0\t第一行\n第二行\n0\t难吃", "corpus:3: .*line break"),
+        ("classify", "text,label\n好,正\n差,NULL", "corpus:3: this row has no label"),
+        ("classify", "标题,详情,分类\n题,很长的正文,正", "--text-column"),
+        ("classify", "text,label\n這家餐廳很好吃，下次也要來,正面".encode("big5"), "Big5"),
+        ("classify", "text,label\n好,正\n".encode() + b"\xe5,1\n", "corpus:3: this is not text"),
+        ("classify", '[{"text": "好", "label": 1}, {"text": "差"}]', r"corpus:1 \(record 2\)"),
+        ("classify", b"\x1f\x8b\x08\x00", "compressed"),
         ("classify", b"PAR1cut", "cut off"),
     ],
 )

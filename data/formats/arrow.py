@@ -19,7 +19,7 @@ def rows(source: Source, notes: Notes) -> Iterator[dict[str, Any]]:
             yield from ((saved.features, b) for b in saved.with_format("arrow").iter(1024))
             return
         notes.format = "Parquet"
-        for path in source.files:
+        for path in (file for file in source.files if file.name != "dataset_info.json"):
             with pq.ParquetFile(path) as file:
                 features = datasets.Features.from_arrow_schema(file.schema_arrow)
                 yield from ((features, batch) for batch in file.iter_batches(1024))
@@ -27,21 +27,21 @@ def rows(source: Source, notes: Notes) -> Iterator[dict[str, Any]]:
     number = 0
     try:
         for features, batch in batches():
-            classes = {
-                column: names
-                for column, feature in features.items()
-                if (names := getattr(getattr(feature, "feature", feature), "names", None))
-            }
+            classes = {name: kind for name, kind in features.items() if "ClassLabel" in repr(kind)}
             for row in batch.to_pylist():
                 number += 1
                 notes.at = f":{number}"
-                yield row | {column: _name(row[column], names) for column, names in classes.items()}
+                yield row | {name: _named(row[name], kind) for name, kind in classes.items()}
     except (pa.ArrowException, OSError) as error:
         raise Malformed(f"the data is damaged or cut off: {error}") from error
 
 
-def _name(number: Any, names: list[str]) -> Any:
-    if isinstance(number, list):
-        return [_name(item, names) for item in number]
+def _named(value: Any, feature: Any) -> Any:
+    if isinstance(value, list):
+        return [_named(item, feature.feature) for item in value]
+    if isinstance(value, dict):
+        return {key: _named(item, feature[key]) for key, item in value.items()}
+    if value is None or not hasattr(feature, "names"):
+        return value
     # Hub data sets mark a hidden answer with -1.
-    return names[number] if number is not None and 0 <= number < len(names) else None
+    return feature.names[value] if 0 <= value < len(feature.names) else None

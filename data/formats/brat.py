@@ -27,14 +27,14 @@ def documents(source: Source, notes: Notes) -> Iterator[tuple[str, list[Annotati
         for number, line in enumerate(TextFile(path, notes).lines(), 1):
             notes.at = f"{name}:{number}"
             if line.startswith("T"):
-                annotations.append(_entity(line.rstrip("\n"), notes))
+                annotations.append(_entity(line.rstrip("\n"), text, notes))
             elif line.strip():
                 notes.add("relations, events and other lines that are not entities, ignored")
         notes.at = name
         yield text, annotations
 
 
-def _entity(line: str, notes: Notes) -> Annotation:
+def _entity(line: str, text: str, notes: Notes) -> Annotation:
     match = _ENTITY.fullmatch(line)
     if not match:
         raise Malformed("expected an entity, as in: T1<tab>PER 0 2<tab>林岚")
@@ -42,6 +42,6 @@ def _entity(line: str, notes: Notes) -> Annotation:
     surface = match[3]
     if len(offsets) > 2:  # mostly one name that a line break runs through
         notes.add("entities in several pieces, read from the first piece's start to the last's end")
-        gaps = [b - a for a, b in zip(offsets[1:-1:2], offsets[2::2], strict=True)]
-        surface = surface if max(gaps) <= 2 else None
+        pieces = [text[start:end] for start, end in zip(offsets[::2], offsets[1::2], strict=True)]
+        surface = text[offsets[0] : offsets[-1]] if surface == " ".join(pieces) else surface
     return Annotation(offsets[0], offsets[-1], match[1], surface, notes.at)

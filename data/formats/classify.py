@@ -1,6 +1,5 @@
 """Classification records from the rows of any container."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -11,8 +10,10 @@ from ..records import Record
 from ..sources import Source
 from . import label_studio
 from .containers import Container, Row
-from .headers import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, as_text, find_column, plain_name
+from .headers import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, as_list, as_text, find_column, plain_name
 
+_MISSING = {"", "NULL", "nan", "NaN", "#N/A"}  # as databases, pandas and Excel write no value
+_TITLES = {"title", "headline", "标题", "新闻标题"}
 _SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
 
 
@@ -26,28 +27,39 @@ def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Re
     text_column, label_column = _columns([row for _, row in sample], options, notes)
     notes.format += f", text in {text_column!r}, label in {label_column!r}"
     several = any(len(_labels(row.get(label_column))) > 1 for _, row in sample)
+    labelled = any(_labels(row.get(label_column)) for _, row in sample)
     for notes.at, row in chain(sample, rows):
         text, labels = row.get(text_column), _labels(row.get(label_column))
         if text_column not in row or isinstance(text, list | dict):
-            raise Malformed(f"this record has no text in {text_column!r}.")
+            raise Malformed(
+                f"this row has no text in {text_column!r}. Is it the rest of a text that has a "
+                "line break in it? Such a text must be in double quotes."
+            )
         if several or len(labels) > 1:
             yield {"text": as_text(text), "labels": labels}
         elif labels or not as_text(text).strip():
             yield {"text": as_text(text), "label": "".join(labels)}
-        elif any(_labels(row.get(label_column)) for _, row in sample):
-            raise Malformed("this row has no label. Add one; if the row is a title, remove it.")
-        else:
+        elif not labelled:
             raise Unlabelled(f"the column {label_column!r} is empty.")
+        elif row.get(label_column) == [] or "annotator" in row:  # doccano, Label Studio
+            notes.add("texts that nobody has labelled, skipped")
+        else:
+            raise Malformed("this row has no label. Add one; if the row is a title, remove it.")
 
 
 def _labels(cell: Any) -> list[str]:
-    parts = cell if isinstance(cell, list) else [cell]
-    if any(isinstance(part, list | dict) for part in parts):
+    cell = as_list(cell)
+    parts = cell if isinstance(cell, list) else cell.split("|") if isinstance(cell, str) else [cell]
+    if any(isinstance(part, list | tuple | dict) for part in parts):
         raise Malformed("a label must be a name or a number. Is this a file for the ner task?")
-    if isinstance(cell, str):
-        parts = cell.split("|")
-    names = (re.sub(r"^(-?\d+)\.0$", r"\1", as_text(part).strip()) for part in parts)
-    return [name for name in names if name]
+    names = (as_text(part).strip() for part in parts)
+    return [
+        name.removesuffix(".0")
+        if name.endswith(".0") and name[:-2].lstrip("-").isdecimal()
+        else name
+        for name in names
+        if name not in _MISSING
+    ]
 
 
 def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, str]:
@@ -58,10 +70,17 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
     label = find_column(names, options.label_column, LABEL_NAMES, "--label-column")
     if text is not None and text == label:
         raise Malformed(f"the column {text!r} cannot be both the text and the label.")
+    cells = {name: [as_text(row.get(name)).strip() for row in sample] for name in names}
+    size = {name: sum(map(len, values)) for name, values in cells.items()}
+    if text is not None and options.text_column is None and plain_name(text) in _TITLES:
+        longest = max(names, key=size.__getitem__)
+        if size[longest] > 2 * size[text] and not cells[longest][0].isascii():
+            raise Malformed(
+                f"the text could be {text!r} or {longest!r}. Choose with --text-column."
+            )
     if text is not None and label is not None:
         return text, label
 
-    cells = {name: [as_text(row.get(name)).strip() for row in sample] for name in names}
     if "_!_" in notes.format and names == tuple(
         "12345"
     ):  # Toutiao: id, code, name, title, keywords
@@ -81,9 +100,11 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
             "Choose with --text-column and --label-column."
         )
     # Labels recur and are short.
-    free.sort(key=lambda name: (len(set(cells[name])), sum(map(len, cells[name]))))
-    if label is None and len(sample) >= 50 and len(set(cells[free[0]])) > 0.8 * len(sample):
+    free.sort(key=lambda name: (len(set(cells[name])), size[name]))
+    if label is None and len(sample) >= 50 and len(set(cells[free[0]])) > 0.5 * len(sample):
         raise Unlabelled(f"no column of {list(names)} looks like labels. Give --label-column.")
+    if label is None and text is not None and not free[0].isdecimal():
+        notes.add(f"columns with an unusual name taken for the label, {free[0]!r}")
     return text or free[-1], label or free[0]
 
 

@@ -54,11 +54,13 @@ class Container:
             return "parquet"
         if signature == b"PK\x03\x04":
             return "xlsx"
+        if signature.startswith((b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf")):
+            raise Malformed("the file is compressed. Unpack it first.")
         if signature == b"\xd0\xcf\x11\xe0":
             raise Malformed("this is an old or encrypted Office file. Save it as xlsx or CSV.")
         if not signature or not self.text.head:
             raise Malformed("the file is empty.")
-        named_json = first.suffix.lower() in (".json", ".jsonl") and '{"' in re.sub(
-            r"\s", "", self.text.head
+        named_json = first.suffix.lower() in (".json", ".jsonl") and re.search(
+            r'[{\[]\s*"', self.text.head
         )
         return "json" if named_json or _JSON_START.match(self.text.head) else None

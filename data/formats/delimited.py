@@ -35,19 +35,32 @@ def _split_quoted(file: TextFile, separator: str, notes: Notes) -> Iterator[Line
     start = 1
     try:
         for cells in reader:
+            if reader.line_num > start and _swallows_rows(cells, separator):
+                notes.add("quoted cells whose lines look like rows; check the quotes", f":{start}")
             yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:
         notes.at = f":{start}"
+        if "new-line" in str(error):
+            raise Malformed(
+                "a text holds a carriage return, and is not in double quotes."
+            ) from error
         raise Malformed(
             f"a quoted cell is not closed properly ({error}). The file is cut off, or a text "
             'starts with a quote: quote that text and double its own quotes: """Hi"" there".'
         ) from error
 
 
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    inner = [line for cell in cells for line in cell.split("\n")[1:-1]]
+    return bool(inner) and all(line.count(separator) == len(cells) - 1 for line in inner)
+
+
 def _separator(file: TextFile) -> str:
     """The header's, or else the one that gives most lines the same number of cells."""
-    sample = list(islice((line[:20_000] for line in file.lines() if line.strip()), 500))
+    sample = list(
+        islice((line[:20_000].replace("\r", "") for line in file.lines() if line.strip()), 500)
+    )
     if sample and (declared := re.fullmatch(r"sep=(.)\n?", sample[0])):
         return declared[1]
     for line, separator in product(sample[:20], SEPARATORS):

@@ -1,14 +1,17 @@
 """Finding a table's header, if it has one, and the columns that hold the text and the label."""
 
+import ast
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 from ...configs.settings import Reading
-from ..notes import Malformed, Notes
+from ..notes import Malformed, Notes, Unlabelled
 
 Line = tuple[int, list[str]]  # a row's line number and its cells
 
@@ -17,7 +20,8 @@ SAMPLE_ROWS = 1000
 TEXT_NAMES = (
     "text 文本",
     "texta sentence content review comment title headline query question message body document "
-    "doc tweet utterance 句子 内容 正文 评论 评价 标题 问题 语句 文字 文本内容 评论内容 新闻",
+    "doc tweet utterance 句子 内容 正文 评论 评价 标题 问题 语句 文字 文本内容 评论内容 新闻 "
+    "新闻内容 新闻正文 新闻标题 微博内容 留言",
 )
 LABEL_NAMES = (
     "label labels 标签",
@@ -31,7 +35,18 @@ def as_text(cell: Any) -> str:
     """Spreadsheets and data frames turn the label 1 into 1.0."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
     return "" if cell is None or cell != cell else str(cell)
+
+
+def as_list(cell: Any) -> Any:
+    """A table holds a list as text: as JSON, or as pandas prints it. Other cells pass through."""
+    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell)
+    return cell
 
 
 def plain_name(name: str) -> str:
@@ -52,7 +67,8 @@ def find_column(
         if not matches and chosen.isdecimal() and 1 <= int(chosen) <= len(names):
             return names[int(chosen) - 1]
         if not matches:
-            raise Malformed(f"{flag} {chosen}: there is no such column, only {list(names)}.")
+            kind = Unlabelled if flag == "--label-column" else Malformed
+            raise kind(f"{flag} {chosen}: there is no such column, only {list(names)}.")
         return matches[0]
     for tier in usual:
         matches = [name for name in names if plain_name(name) in tier.split()]
@@ -83,14 +99,14 @@ def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator
     for number, cells in chain(sample[0 if header is None else header + 1 :], filled):
         notes.at = f":{number}"
         if any(cell.strip() for cell in cells[len(names) :]):
-            raise Malformed(
+            raise (Unlabelled if len(names) == 1 else Malformed)(
                 f"this row has {len(cells)} cells, and the table has {len(names)} columns. "
                 "A text that holds the separator must be in double quotes."
             )
         if header is not None and [cell.strip("\ufeff") for cell in cells] == sample[header][1]:
             notes.add("repeats of the header, skipped")
         else:
-            yield dict(zip(names, chain(cells, [""] * len(names)), strict=False))
+            yield dict(zip(names, cells, strict=False))
 
 
 def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
@@ -110,20 +126,26 @@ def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
     for index in wide:
         if names_in(rows[index]) > 1:
             return index
-    if wide and (names_in(rows[wide[0]]) or _stands_out(rows[wide[0]], rows[wide[0] + 1 :])):
-        return wide[0]
-    return 0 if not wide and names_in(rows[0]) else None
+    index = wide[0] if wide and len(rows[-1]) > 1 else 0
+    first = rows[index]
+    numbered = [cell for cell in first if cell] == [
+        str(n) for n in range(len(first) - (not first[0]))
+    ]
+    if numbered and len(first) > 1:  # by pandas, for columns without names
+        return index
+    short = all(len(cell) <= (20 if cell.isascii() else 8) for cell in first)
+    return index if short and (names_in(first) or _stands_out(first, rows[index + 1 :])) else None
 
 
 def _stands_out(first: list[str], others: list[list[str]]) -> bool:
-    """A header with unusual names: short, and alone in a column whose other values all recur."""
-    if len(others) < 4 or any(len(cell) > 12 for cell in first):
+    """A header with unusual names: alone in a column whose other values recur."""
+    if len(others) < 4:
         return False
     for column, cell in enumerate(first):
         values = Counter(row[column] for row in others if len(row) > column)
         numbers = all(value.lstrip("-").isdecimal() for value in values)
         if numbers and not cell.lstrip("-").isdecimal():
             return True
-        if cell not in values and len(others) >= 20 and min(values.values(), default=0) > 2:
+        if cell not in values and len(others) >= 20 and 5 * len(values) <= len(others):
             return True
     return False

@@ -19,9 +19,15 @@ def rows(file: TextFile, notes: Notes) -> Iterator[dict[str, Any]]:
     one_a_line = re.match(r'\{[ \t]*["}].*[^\s,\[{:][ \t]*(\r|\n|$)', file.head)
     notes.format = "JSON lines" if one_a_line else "JSON"
     for value in _by_line(file, notes) if one_a_line else _whole(file, notes):
-        if not isinstance(value, dict):
-            raise Malformed('a record must be a JSON object, such as {"text": ...}.')
-        yield from _unwrap(value, notes)
+        match value:
+            case dict():
+                yield from _unwrap(value, notes)
+            case str():
+                yield {"text": value}
+            case [str(text), dict(answer)]:  # spaCy
+                yield {"text": text, **answer}
+            case _:
+                raise Malformed('a record must be a JSON object, such as {"text": ...}.')
 
 
 def _by_line(file: TextFile, notes: Notes) -> Iterator[Any]:
@@ -39,15 +45,19 @@ def _whole(file: TextFile, notes: Notes) -> Iterator[Any]:
     with file.open() as stream:
         text = stream.read()
     position, counted, line, in_array = 0, 0, 1, False
+    count = previous_line = 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", counted, position)
         counted, notes.at = position, f":{line}"
+        if line == previous_line:
+            notes.at += f" (record {count + 1})"
         if text[position] == ("]" if in_array else "["):
             in_array, position = not in_array, position + 1
         elif text[position] == ",":
             position += 1
         else:
             value, position = _decode(text, position)
+            count, previous_line = count + 1, line
             yield value
     if in_array:
         raise Malformed("the file ends before the array's closing ]. It was cut off.")

@@ -21,8 +21,8 @@ def flatten(rows: Iterable[dict[str, Any]], control: str, notes: Notes) -> Itera
             raise Malformed(f"this is not a whole Label Studio task ({error!r}).") from error
         if values is None:
             notes.add("tasks that nobody has labelled, skipped")
-        elif values and not label and control == "choices":
-            raise Malformed("this task has no choice. Is this a file for the ner task?")
+        elif not label and any("start" in value for value in values):
+            raise Malformed(f"this task marks spans, and has no {control}. Is the task right?")
         elif len(row["data"]) == 1:
             yield {"text": next(iter(row["data"].values())), "label": label}
         else:
@@ -36,4 +36,4 @@ def _values(attempts: list[dict[str, Any]], notes: Notes) -> list[Any] | None:
     if len(done) > 1:
         notes.add("tasks labelled more than once, read by the ground truth or the last")
     chosen = next((attempt for attempt in done if attempt.get("ground_truth")), done[-1])
-    return [part["value"] for part in chosen["result"] if "value" in part]
+    return [part["value"] for part in chosen["result"] if isinstance(part.get("value"), dict)]

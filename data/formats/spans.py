@@ -1,5 +1,6 @@
 """Turning a file's offsets into ours, with the stored surfaces as the check."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -101,6 +102,12 @@ def _conventions(text: str) -> Iterator[tuple[str, Convention]]:
     yield "start at 1, or count a byte order mark", lambda start, end: (start - 1, end - 1)
     yield "start at 1 and include their end", lambda start, end: (start - 1, end)
 
+    def trimmed(start: int, end: int) -> tuple[int, int]:
+        inside = text[start:end]
+        return end - len(inside.lstrip()), start + len(inside.rstrip())
+
+    yield "include a blank beside the stored text", trimmed
+
 
 def _fits(moved: Annotation, text: str) -> bool:
     inside = 0 <= moved.start < moved.end <= len(text)
@@ -111,7 +118,7 @@ def _agrees(surface: str | None, actual: str) -> bool:
     """Tools write a line break in a surface as a space or as a backslash and an n."""
     if surface is None or surface == actual:
         return True
-    return surface.replace("\\n", " ").split() == actual.split()
+    return re.sub(r"(\s|\\n)+", " ", surface) == re.sub(r"\s+", " ", actual)
 
 
 def _offset(value: Any) -> int:

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 from ...configs.errors import UserError
 from ...configs.settings import Reading
-from ..notes import Malformed, Notes
+from ..notes import Malformed, Notes, Unlabelled
 from ..sources import Source
-from .containers import Container
+from .containers import Container, Row
 from .headers import TEXT_NAMES, as_text, find_column
 
 
@@ -35,11 +35,20 @@ def _texts(source: Source, name: str, options: Reading) -> Iterator[str]:
             yield from (line.removesuffix("\n") for line in container.text.lines())
             return
         for row in container.rows():
-            column = find_column(tuple(row), options.text_column, TEXT_NAMES, "--text-column")
-            if column is None and len(row) == 1:
-                (column,) = row
-            if column is None or isinstance(row[column], list | dict):
-                raise Malformed(f"found no text among {list(row)}. Give --text-column.")
-            yield as_text(row[column])
+            yield _text(row["data"] if isinstance(row.get("data"), dict) else row, options)
+    except Unlabelled as error:
+        raise UserError(f"{name}{notes.at}: {error} For one text a line: --format lines") from error
     except Malformed as error:
         raise UserError(f"{name}{notes.at}: {error}") from error
+
+
+def _text(row: Row, options: Reading) -> str:
+    column = find_column(tuple(row), options.text_column, TEXT_NAMES, "--text-column")
+    if column is None and list(row) == ["1"]:  # one column, without a header
+        column = "1"
+    if column is None or isinstance(row[column], list | dict):
+        raise Malformed(
+            f"found no text among {list(row)}. Give --text-column, or for one text a line, "
+            "--format lines."
+        )
+    return as_text(row[column])

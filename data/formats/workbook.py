@@ -14,6 +14,7 @@ from .headers import Line, as_text, names_columns
 
 def lines(path: Path, notes: Notes) -> Iterator[Line]:
     import openpyxl
+    from openpyxl.utils.escape import unescape
 
     notes.format = "xlsx"
     try:
@@ -32,10 +33,14 @@ def lines(path: Path, notes: Notes) -> Iterator[Line]:
             if len(filled) > 1:
                 titles = ", ".join(sheet.title for sheet in filled)
                 raise Malformed(f"several sheets have data: {titles}. Save each as its own file.")
+            width = 0
             for number, row in enumerate(filled[0].values if filled else (), 1):
-                yield number, [as_text(cell) for cell in row]
+                width = max(width, len(row))  # A row ends with its last filled cell.
+                yield number, [unescape(as_text(c)) for c in row] + [""] * (width - len(row))
     except (zipfile.BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
-        raise Malformed(f"this is not a whole xlsx workbook ({error}).") from error
+        raise Malformed(
+            f"this is not a whole xlsx workbook ({error}). If it is a zip, unpack it."
+        ) from error
 
 
 def _has_header(sheet: Any) -> bool:
