@@ -100,10 +100,12 @@ def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:
         {n: s for n, s in sources.items() if n not in named}, reader, settings, say
     )
     splits |= {name: Split.load(Source.at(path), reader, settings) for name, path in named.items()}
-    for split in splits.values():
+    for name, split in splits.items():
         refuse_multi_label(split)
-    if not splits["train"].profile.labels:
-        raise UserError(f"{splits['train'].name} has no labelled entity, so nothing to learn.")
+        if not split.profile.labels:
+            raise UserError(
+                f"{split.name} has no labelled entity, so it cannot be the {name} split."
+            )
     return splits
 
 

@@ -93,7 +93,7 @@ def test_a_change_of_plan_is_announced(capsys, report, hardware, devices, warnin
 
 
 def test_cards_are_checked_before_data_is_read():
-    with pytest.raises(UserError, match=r"No NVIDIA GPU|--gpus asks for"):
+    with pytest.raises(UserError, match=r"No NVIDIA GPU|job asks for"):
         zhbert.train("ner", train="missing.txt", gpus=64, device="cuda")
 
 
@@ -162,7 +162,7 @@ def test_doctor_checks_the_link_and_tells_no_secrets():
 @pytest.mark.skipif(torch.version.cuda is not None, reason="needs a CPU-only torch")
 def test_doctor_explains_a_cpu_only_torch_beside_a_card(tmp_path):
     (tmp_path / "nvidia-smi").write_text(
-        "#!/bin/sh\necho 'NVIDIA GeForce RTX 3090, 550.54.14, 8.6'"
+        "#!/bin/sh\necho 'NVIDIA GeForce RTX 3090, 550.54.14, 8.6'\necho 'Unable to reach GPU1'"
     )
     (tmp_path / "nvidia-smi").chmod(0o755)
     out, _ = finish(start("doctor", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}), status=2)

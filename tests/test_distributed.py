@@ -106,6 +106,10 @@ def test_two_machines_without_a_shared_disk_stop_and_resume(exact, alone, tmp_pa
     nodes[1].terminate()
     for node in nodes:
         assert "Continue with --resume run" in finish(node, status=143)[1]
+    (folders[1] / "run" / "checkpoints").rename(tmp_path / "aside")
+    for node in start_nodes(folders, "--resume", "run"):
+        assert "no checkpoint in common" in finish(node, status=2)[1]
+    (tmp_path / "aside").replace(folders[1] / "run" / "checkpoints")
     for node in start_nodes(folders, "--resume", "run"):
         assert "Resuming after step" in finish(node)[1]
     for folder in folders:
@@ -129,6 +133,7 @@ def test_machines_with_different_data_are_refused(exact, tmp_path):
 def test_a_machine_that_never_comes(base, tmp_path):
     options = flags(**base, nodes=2, rendezvous=f"127.0.0.1:{free_port()}", timeout=2)
     _, err = finish(start("train", "ner", *options, cwd=tmp_path), status=1)
+    assert "Waiting for 2 machines" in err
     assert "The machines did not meet" in err and "Traceback" not in err
 
 

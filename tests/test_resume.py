@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 
+import psutil
 import pytest
 import torch
 from helpers import (
@@ -220,3 +221,35 @@ def test_out_of_memory_names_the_option_which_then_works(options, tmp_path):
         with pytest.raises(UserError, match=r"Out of memory.*--micro-batch-tokens 1024"):
             zhbert.train("ner", output=tmp_path / "run", **options)
     assert "test" in zhbert.train(resume=tmp_path / "run", micro_batch_tokens=1024).metrics
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_a_stop_saves_when_nobody_reads_the_output_any_more(options, tmp_path, number):
+    """Ctrl-C also kills a `tee`, and a hang-up takes the terminal with it."""
+    run, endless = tmp_path / "run", options | {"epochs": 9999, "save_every": 10**6}
+    job = start("train", "ner", *flags(**endless, gpus=2, output=run))
+    wait_for((run / "model" / "model.safetensors").exists, job)
+    job.stderr.close()
+    job.send_signal(number)
+    assert job.wait(100) in (128 + number, 120)  # Python's own, when it cannot flush
+    assert checkpoints(run)
+
+
+def test_sigterm_to_every_process_leaves_the_save_to_the_ranks(options, tmp_path):
+    run, endless = tmp_path / "run", options | {"epochs": 9999, "save_every": 10**6}
+    job = start("train", "ner", *flags(**endless, gpus=2, output=run))
+    wait_for((run / "model" / "model.safetensors").exists, job)
+    for process in [*psutil.Process(job.pid).children(recursive=True), job]:
+        process.terminate()
+    assert "Saved after step" in finish(job, status=143)[1]
+    assert "death signal" not in (run / "logs" / "torchrun.log").read_text()
+
+
+def test_a_damaged_best_model_is_refused_and_resume_replaces_it(options, unbroken, tmp_path):
+    run = shutil.copytree(unbroken, tmp_path / "run")
+    path = run / "model" / "model.safetensors"
+    path.write_bytes(path.read_bytes()[:-200] + bytes(200))
+    with pytest.raises(UserError, match="checksum is wrong"):
+        zhbert.load(run)
+    resumed = zhbert.train(resume=run)
+    assert zhbert.load(run, "cpu", "fp32").evaluate(options["data"]) == resumed.metrics["test"]

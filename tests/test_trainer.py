@@ -210,3 +210,9 @@ def test_precision_reaches_a_replica_in_another_thread():
     with ThreadPoolExecutor() as pool:
         pool.submit(InPrecision(model, "bf16"), input_ids=ids, attention_mask=ids).result()
     assert dtypes == [torch.bfloat16]
+
+
+@pytest.mark.parametrize("texts", [{"text": "林岚"}, [None], b"text"])
+def test_predict_takes_only_strings(trained, texts):
+    with pytest.raises(UserError, match=r"list of texts|takes strings"):
+        zhbert.load(trained["ner"]).predict(texts)

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from typing import get_args
 
@@ -33,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     reading, hardware = [f.name for f in fields(Reading)], [f.name for f in fields(Hardware)]
+    inference = commands.INFERENCE_OPTIONS
     train = command(subcommands, commands.train)
     train.add_argument("task", nargs="?", choices=READERS)
     train.add_argument("--config", metavar="RECIPE", help="a YAML file of settings; flags win")
@@ -50,13 +52,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--input", metavar="FILE", help="texts, one a line, or records; - is stdin"
     )
     predict.add_argument("--output", metavar="FILE", help="a new file (default: standard output)")
-    _add_settings(predict, "options", ["device", "precision", "format", "text_column"])
+    _add_settings(predict, "options", [*inference, "format", "text_column"])
 
     evaluate = command(subcommands, commands.evaluate)
     evaluate.add_argument("run", metavar="RUN")
     evaluate.add_argument("--data", metavar="FILE", required=True)
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    _add_settings(evaluate, "options", ["device", "precision", *reading])
+    _add_settings(evaluate, "options", [*inference, *reading])
 
     data = subcommands.add_parser("data", help="Check a corpus, or convert it to records.")
     actions = data.add_subparsers(required=True, metavar="ACTION")
@@ -115,5 +117,6 @@ def _fail(message: str, status: int) -> int:
     if not speaks():
         # Under a user's torchrun: if the first rank says the same, we are stopped before we do.
         time.sleep(10)
-    print(message, file=sys.stderr)
+    with suppress(OSError):
+        print(message, file=sys.stderr)
     return status

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .configs.errors import UserError
 from .configs.resolve import validate
@@ -21,7 +21,11 @@ from .data.sources import find_splits
 from .tasks.registry import reader_for
 from .tasks.trainer.progress import say, speaks
 
+if TYPE_CHECKING:
+    from .predictor import Predictor
+
 Command = Callable[..., None]
+INFERENCE_OPTIONS = ("device", "precision", "micro_batch_tokens")
 
 
 def train(**options: Any) -> None:
@@ -41,34 +45,26 @@ def train(**options: Any) -> None:
 
 
 def predict(
-    run: str,
-    texts: list[str],
-    input: str | None,
-    output: str | None,
-    device: str = "auto",
-    precision: str = "auto",
-    **reading: Any,
+    run: str, texts: list[str], input: str | None, output: str | None, **options: Any
 ) -> None:
     """Predict on raw text, and print a JSON line for each text."""
     from .data.formats.texts import read_texts
-    from .predictor import load
 
     if bool(texts) == bool(input):
         raise UserError("Give either some texts or --input FILE. For standard input: --input -")
     if output and Path(output).is_file():
         raise UserError(f"{output} already exists, and is never overwritten. Choose another name.")
+    predictor, reading = _load(run, options)
     with read_texts(input, validate(Reading, reading)) if input else nullcontext(texts) as stream:
-        _write_records(load(run, device, precision).stream(stream), output)
+        _write_records(predictor.stream(stream), output)
 
 
-def evaluate(
-    run: str, data: str, json: bool, device: str = "auto", precision: str = "auto", **reading: Any
-) -> None:
+def evaluate(run: str, data: str, json: bool, **options: Any) -> None:
     """Score a trained model on labelled data."""
     from .display import show_scores
-    from .predictor import load
 
-    scores = load(run, device, precision).evaluate(data, **reading)
+    predictor, reading = _load(run, options)
+    scores = predictor.evaluate(data, **reading)
     if json:
         print(json_module.dumps(scores, ensure_ascii=False, indent=2))
     else:
@@ -109,6 +105,14 @@ def doctor(**hardware: Any) -> None:
     from .doctor import examine
 
     examine(validate(Hardware, hardware))
+
+
+def _load(run: str, options: dict[str, Any]) -> tuple["Predictor", dict[str, Any]]:
+    """The model, and the options that were not for it."""
+    from .predictor import load
+
+    chosen = {name: options.pop(name) for name in INFERENCE_OPTIONS if name in options}
+    return load(run, **chosen), options
 
 
 def _write_records(records: Iterable[Record], output: str | None) -> None:

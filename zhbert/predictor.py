@@ -1,7 +1,7 @@
 """`zhbert.load`: a trained model that takes raw text."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
 
@@ -16,16 +16,18 @@ from .data.splits import Split
 from .data.tokenizer import Tokenizer
 from .model import BertConfig
 from .model.hub import find_model
-from .model.weights import load_weights, read_weights, without_weights
+from .model.weights import load_weights, without_weights
 from .tasks.metrics import Scores
 from .tasks.prepare import refuse_multi_label
 from .tasks.registry import reader_for, task_named
 from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.inference import Inference
+from .tasks.trainer.memory import explaining_memory
 from .tasks.trainer.precision import choose_precision
 from .tasks.trainer.probe import trial
 from .tasks.trainer.progress import say
 from .tasks.trainer.run_folder import read_task
+from .tasks.trainer.storage import read_model
 
 
 class Predictor:
@@ -43,6 +45,8 @@ class Predictor:
 
     def stream(self, texts: Iterable[str]) -> Iterator[Record]:
         """Like `predict`, holding only a batch of the texts at a time."""
+        if isinstance(texts, str | bytes | Mapping):
+            raise UserError(f"Give a list of texts, not a {type(texts).__name__}.")
         records = (_record(number, text) for number, text in enumerate(texts, 1))
         return (predicted for _, predicted in self._inference.predict(records))
 
@@ -62,18 +66,27 @@ class Predictor:
         return self.task.score(self._inference.count(split))
 
 
-def load(run: str | os.PathLike[str], device: str = "auto", precision: str = "auto") -> Predictor:
+def load(
+    run: str | os.PathLike[str],
+    device: str = "auto",
+    precision: str = "auto",
+    micro_batch_tokens: int = Hardware.micro_batch_tokens,
+) -> Predictor:
     """Open a run folder, or its `model/` alone, on one device."""
-    hardware = validate(Hardware, {"device": device, "precision": precision})
+    hardware = validate(
+        Hardware,
+        {"device": device, "precision": precision, "micro_batch_tokens": micro_batch_tokens},
+    )
     folder = find_model(Path(run))
     about = read_task(folder)
     task = task_named(about["task"])(Tokenizer.load(folder), about["labels"], about["max_length"])
     with without_weights():
         model = task.build_model(BertConfig.load(folder))
-    load_weights(model, read_weights(folder), folder)
+    load_weights(model, read_model(folder), folder)
     chosen = _one_device(hardware)
     precision = choose_precision(hardware.precision, [chosen])
-    model = model.to(chosen).eval()
+    with explaining_memory(chosen, hardware.micro_batch_tokens, task.max_length):
+        model = model.to(chosen).eval()
     return Predictor(Inference(task, model, chosen, precision, hardware.micro_batch_tokens))
 
 

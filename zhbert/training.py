@@ -81,4 +81,4 @@ def _same(name: str, value: Any, before: dict[str, Any], run: RunFolder) -> bool
         return (
             Path(value).resolve() == Path(before[name] if name == "model" else run.path).resolve()
         )
-    return bool(value == before[name])
+    return bool(value == before[name]) or (name == "epochs" and before["max_steps"] is not None)

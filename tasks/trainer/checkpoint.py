@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torch import nn
 
+from ...configs.errors import UserError
 from ...model.weights import load_weights, stored_form
 from .distributed import World
 from .optim import Optimiser
@@ -44,7 +45,14 @@ class Checkpoints:
 
     def restore_newest(self, world: World, say: Callable[[str], None]) -> Position | None:
         """The newest that is whole on every machine."""
-        for step in sorted(set.intersection(*map(set, world.gather(self._steps()))), reverse=True):
+        on_each = world.gather(self._steps())
+        everywhere = set.intersection(*map(set, on_each))
+        if any(on_each) and not everywhere:
+            raise UserError(
+                f"The machines have no checkpoint in common in {self.run.checkpoints}. "
+                "Copy the run folder from the one that has the newest to the others."
+            )
+        for step in sorted(everywhere, reverse=True):
             path, damage = self._path(step), None
             try:
                 tensors, about = read_tensors(path), read_about(path)

@@ -73,11 +73,12 @@ def _usable_cards(machine: Machine, wanted: list[int] | None, insist: bool) -> l
         return []
     count = len(machine.cards)
     if wanted and count and max(wanted) >= count:
+        option = "--nproc-per-node" if under_torchrun() else "--gpus"
         hidden = machine.visible_devices
         within = "" if hidden is None else f" within CUDA_VISIBLE_DEVICES={hidden}"
         raise UserError(
-            f"--gpus asks for GPU {max(wanted)}, but there are only {count}{within}, with ids "
-            f"from 0. Run the same command with --gpus {count}"
+            f"The job asks for GPU {max(wanted)}, but there are only {count}{within}, with ids "
+            f"from 0. Run the same command with {option} {count}"
         )
     candidates = (wanted or range(count)) if count else []
     usable = [index for index in candidates if not machine.cards[index].failure]

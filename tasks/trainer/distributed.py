@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+from torch.nn.parallel import comm
 
 from ...configs.errors import UserError
 from .precision import choose_precision
@@ -77,6 +78,7 @@ def join(devices: list[torch.device], timeout: float) -> Iterator[World]:
     if world.device.type == "cuda":
         torch.cuda.set_device(world.device)
     if not under_torchrun():
+        _check_link(world, min(timeout, LINK_TIMEOUT))
         yield world
         return
     limit = timedelta(seconds=timeout)
@@ -107,13 +109,18 @@ def _check_link(world: World, seconds: float) -> None:
         try:
             if world.device.type == "cuda":
                 torch.cuda.set_device(world.device)
-            numbers = torch.full((2**20,), world.rank + 1.0, device=world.device)
-            dist.all_reduce(numbers, group=world.gradient_group)
-            right = bool((numbers == world.size * (world.size + 1) / 2).all())
+            parts = [torch.full((2**20,), world.rank + 1.0, device=d) for d in world.devices]
+            if world.size > 1:
+                dist.all_reduce(total := parts[0], group=world.gradient_group)
+            else:  # as DataParallel adds up its gradients
+                total = comm.reduce_add(parts, world.device.index)
+            right = bool((total == len(parts) * world.size * (world.size + 1) / 2).all())
             outcome[0] = "" if right else "gave a wrong sum"
         except RuntimeError as error:
             outcome[0] = f"failed: {error}"
 
+    if world.size * len(world.devices) == 1:
+        return
     thread = threading.Thread(target=add_up, daemon=True)
     thread.start()
     thread.join(seconds)
@@ -121,5 +128,5 @@ def _check_link(world: World, seconds: float) -> None:
         if problem:
             raise LinkFailure(
                 f"The devices cannot exchange data: a test all-reduce on rank {rank} {problem}.\n"
-                "Set NCCL_DEBUG=INFO and run `zhbert doctor` for details; --gpus 1 needs no link."
+                "For details: NCCL_DEBUG=INFO zhbert doctor. With --gpus 1, no link is needed."
             )

@@ -10,12 +10,14 @@ from ...configs.errors import UserError
 from ...configs.settings import CHANGEABLE_ON_RESUME, flag
 from ...model.heads import Classifier
 from ...model.hub import find_model
-from ...model.weights import load_weights, read_weights, stored_names
+from ...model.weights import load_weights, stored_names
 from .distributed import World
 from .job import Job
 from .loop import Trainer
+from .memory import explaining_memory
 from .progress import Progress
 from .run_folder import Run, RunFolder, read_task
+from .storage import read_model
 
 FEWEST_USEFUL_TOKENS = 1000  # a step on one card; with less, it mostly waits for the others
 
@@ -25,8 +27,9 @@ def fit(job: Job, world: World) -> Run:
     torch.manual_seed(job.settings.seed)
     model = job.task.build_model(job.config)
     fresh = [] if job.resume else _load_pretrained(model, job)
+    memory = explaining_memory(world.device, job.settings.micro_batch_tokens, job.task.max_length)
     try:
-        with _shared_folder(job, world) as run, Progress(run, world) as progress:
+        with memory, _shared_folder(job, world) as run, Progress(run, world) as progress:
             run.begin(job)
             trainer = Trainer(job, model.to(world.device), world, run)
             for note in job.notes:
@@ -41,19 +44,15 @@ def fit(job: Job, world: World) -> Run:
             return trainer.fit(progress)
     except OSError as error:
         raise UserError(
-            f"Cannot write the run folder: {error}\nEarlier checkpoints are intact. "
-            "If the disk is full, make room and continue with --resume."
+            f"Cannot write the run folder: {error}\nIf the disk is full, make room and continue "
+            "with --resume: any earlier checkpoints are intact."
         ) from error
-    except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
-            raise UserError(_out_of_memory(job, world)) from error
-        raise
 
 
 def _load_pretrained(model: Classifier, job: Job) -> list[str]:
     """Returns the parameters that stay random. An earlier run's head is kept if it still fits."""
     folder = find_model(job.settings.model)
-    stored = read_weights(folder)
+    stored = read_model(folder)
     earlier = read_task(folder) if (folder / "task.json").exists() else {}
     same_head = (earlier.get("task"), earlier.get("labels")) == (job.task.name, job.task.labels)
     fresh = [
@@ -132,12 +131,3 @@ def _describe(job: Job, trainer: Trainer) -> str:
                 "On a large corpus, raise --batch-size."
             )
     return text
-
-
-def _out_of_memory(job: Job, world: World) -> str:
-    budget, window = job.settings.micro_batch_tokens, job.task.max_length
-    if budget > window:
-        remedy = f"Add --micro-batch-tokens {max(window, budget // 4)}; the result stays the same."
-    else:
-        remedy = f"Train again with --max-length {window // 2} --micro-batch-tokens {window // 2}."
-    return f"Out of memory on {world.device}. {remedy} Check too that no other job is using it."

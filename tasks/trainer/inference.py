@@ -13,6 +13,7 @@ from ...data.batching import Example, collate, within_budget
 from ...data.records import Record, in_chunks
 from ..metrics import Counts
 from ..task import Task
+from .memory import explaining_memory
 from .precision import autocast
 
 
@@ -43,7 +44,8 @@ class Inference:
     def _forward(self, inputs: list[Example]) -> list[Tensor]:
         self.model.eval()
         outputs: dict[int, Tensor] = {}
-        with autocast(self.device, self.precision):
+        memory = explaining_memory(self.device, self.token_budget, self.task.max_length)
+        with memory, autocast(self.device, self.precision):
             for indices in within_budget(inputs, self.token_budget):
                 self.before_batch()
                 batch = self.model(**collate([inputs[i] for i in indices], self.device)).cpu()

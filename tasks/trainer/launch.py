@@ -55,6 +55,8 @@ def _torchrun(
     variables: dict[str, str],
 ) -> Result:
     options, network = meeting_point(hardware)
+    if hardware.nodes > 1:
+        say(f"Waiting for {hardware.nodes} machines to meet at {hardware.rendezvous}")
     threads = str(max(1, torch.get_num_threads() // len(devices)))
     environment = {"OMP_NUM_THREADS": threads, **network, **os.environ, **variables}
     # The ranks import what this process does, and nothing else from the working directory.
@@ -62,7 +64,9 @@ def _torchrun(
     with tempfile.TemporaryDirectory(prefix="zhbert-") as folder, StopRequest() as stop:
         exchange = Exchange(Path(folder))
         exchange.work.write_bytes(pickle.dumps((work, devices, hardware.timeout)))
-        command = [sys.executable, "-m", "torch.distributed.run", *options]
+        # A scheduler signals every process, and torchrun would give the ranks 30 seconds to save.
+        command = ["sh", "-c", 'trap "" TERM HUP; exec "$@"', "sh", sys.executable]
+        command += ["-m", "torch.distributed.run", "--signals-to-handle=SIGQUIT", *options]
         command += [f"--nproc-per-node={len(devices)}", f"--log-dir={folder}"]
         command += ["-m", f"{__package__}.worker", folder]
         with exchange.launcher_log.open("wb") as log:

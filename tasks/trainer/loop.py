@@ -11,7 +11,7 @@ from ...configs.errors import UserError
 from ...data.batching import BatchOrder, length
 from ...data.records import Record
 from ...model.heads import Classifier
-from ...model.weights import load_weights, read_weights
+from ...model.weights import load_weights
 from ..metrics import Counts, Scores
 from .checkpoint import Checkpoints, Position
 from .distributed import World
@@ -21,6 +21,7 @@ from .progress import Progress
 from .run_folder import Run, RunFolder
 from .signals import Interrupted, StopRequest
 from .step import NotFinite, Stepper
+from .storage import read_model
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 
@@ -45,6 +46,9 @@ class Trainer:
     def fit(self, progress: Progress) -> Run:
         with self.stop, progress.bar(self.position.step, self.total_steps):
             self.stepper.settle(self.job.examples[0])
+            if self.position.best is not None and not all(self.world.gather(self.run.has_model())):
+                progress.say("The best model is lost or damaged. The checkpoint's takes its place.")
+                self.run.keep(self.model, self.position.step, self._score(self.job.dev))
             while not self._finished():
                 if self._evaluation_due():
                     self._evaluate(progress)
@@ -123,7 +127,7 @@ class Trainer:
             )
         progress.say(f"The best model is from step {best['step']}.")
         metrics = {"dev": best["dev"]}
-        load_weights(self.model, read_weights(self.run.model), self.run.model)
+        load_weights(self.model, read_model(self.run.model), self.run.model)
         if self.job.test is not None:
             metrics["test"] = self._score(self.job.test)
         self.run.write_metrics(metrics)

@@ -57,6 +57,8 @@ class Exchange:
         if not failed and len(ended) == ranks and not ended[0].error:
             return ended[0].result
         if failed and failed[0].error:
+            if log := self.rank_logs().get(failed[0].rank):
+                raise UserError(f"{failed[0].error}\n(On rank {failed[0].rank}. Its log: {log})")
             raise failed[0].error
         if stopped := next((outcome.error for outcome in ended if outcome.error), None):
             raise stopped

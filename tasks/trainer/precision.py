@@ -25,6 +25,9 @@ def choose_precision(wanted: str, devices: list[torch.device]) -> str:
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    if device.type == "cuda":
+        # cuDNN's attention builds a plan for each new shape, and our shapes change every step.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.autocast(device.type, _DTYPES.get(precision), enabled=precision != "fp32")
 
 

@@ -6,6 +6,7 @@ then spoils nothing, and the launcher holds no memory on any card.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -78,10 +79,10 @@ def _ask_driver(machine: Machine) -> None:
     if result.returncode:
         machine.cuda_error = "nvidia-smi: " + (result.stdout + result.stderr).strip()[:200]
         return
-    for line in result.stdout.strip().splitlines():
-        name, machine.driver, capability = line.rsplit(", ", 2)
-        major, dot, minor = capability.partition(".")
-        machine.installed.append(Card(name, (int(major), int(minor)) if dot else (0, 0)))
+    # Other lines are complaints, about a card that has fallen off the bus, say.
+    for found in re.finditer(r"^(.+), (\d+\.[\d.]+), (?:(\d+)\.(\d+))?", result.stdout, re.M):
+        name, machine.driver, major, minor = found.groups("0")
+        machine.installed.append(Card(name, (int(major), int(minor))))
 
 
 def _report(wanted: list[int] | None) -> dict[str, object]:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from statistics import mean
 from typing import TYPE_CHECKING, Self
@@ -26,8 +26,10 @@ def speaks() -> bool:
 
 
 def say(message: str) -> None:
+    """A closed terminal, or a `tee` that Ctrl-C has killed, must not stop a checkpoint."""
     if speaks():
-        print(message, file=sys.stderr, flush=True)
+        with suppress(OSError):
+            print(message, file=sys.stderr, flush=True)
 
 
 class Progress:

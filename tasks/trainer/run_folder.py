@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import time
 from dataclasses import asdict, dataclass, field
@@ -17,7 +18,7 @@ from ...configs.errors import UserError
 from ...data.records import Record
 from ...model.weights import stored_form
 from ..metrics import Scores
-from .storage import DAMAGE, read_about, write_tensors, write_text
+from .storage import DAMAGE, read_about, read_tensors, write_tensors, write_text
 
 if TYPE_CHECKING:
     from .job import Job
@@ -69,6 +70,11 @@ class RunFolder:
     def refuse_if_used(self) -> None:
         if self.path.exists() and (not self.path.is_dir() or any(self.path.glob("[!.]*"))):
             raise self._exists()
+        parent = next(folder for folder in self.path.absolute().parents if folder.exists())
+        if not self.path.exists() and not (parent.is_dir() and os.access(parent, os.W_OK)):
+            raise UserError(
+                f"--output {self.path}: {parent} is not a folder that you can write in."
+            )
 
     def _exists(self) -> UserError:
         return UserError(
@@ -129,19 +135,32 @@ class RunFolder:
         except DAMAGE:
             return None
 
+    def has_model(self) -> bool:
+        try:
+            return bool(read_tensors(self.model / "model.safetensors"))
+        except DAMAGE:
+            return False
+
+    def keep(self, model: nn.Module, step: int, scores: Scores) -> None:
+        if self.writes:
+            about = {"step": step, "dev": scores}
+            write_tensors(self.model / "model.safetensors", stored_form(model), about)
+
     def keep_if_best(self, model: nn.Module, step: int, scores: Scores, metric: str) -> None:
         """Of two with the same score the later one stays: it has had more training."""
         if self.writes and (not (best := self.best()) or scores[metric] >= best["dev"][metric]):
-            about = {"step": step, "dev": scores}
-            write_tensors(self.model / "model.safetensors", stored_form(model), about)
+            self.keep(model, step, scores)
 
     def write_metrics(self, metrics: dict[str, Scores]) -> None:
         if self.writes:
             write_text(self.path / "metrics.json", _json(metrics))
 
     def finished(self) -> Run | None:
-        path = self.path / "metrics.json"
-        return Run(self.path, json.loads(path.read_bytes())) if path.exists() else None
+        try:
+            metrics = json.loads((self.path / "metrics.json").read_bytes())
+        except DAMAGE:
+            return None
+        return Run(self.path, metrics) if self.has_model() else None
 
 
 def read_task(model_folder: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM become a request, which the trainer honours between two steps."""
+"""Ctrl-C, SIGTERM and a hang-up become a request, which the trainer honours between steps."""
 
 import shlex
 import signal
@@ -28,7 +28,9 @@ class StopRequest:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            numbers = (signal.SIGINT, signal.SIGTERM)
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+                numbers.append(signal.SIGHUP)
             self._previous = {number: signal.signal(number, self._handle) for number in numbers}
         return self
 

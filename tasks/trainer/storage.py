@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ...configs.errors import UserError
+from ...model.weights import read_weights
 
 DAMAGE = (SafetensorError, OSError, ValueError, KeyError, TypeError)  # what reading can raise
 
@@ -54,15 +56,26 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     return tensors
 
 
+def read_model(folder: Path) -> dict[str, Tensor]:
+    """Any model's weights. Those that we wrote must also match their checksum."""
+    tensors, path = read_weights(folder), folder / "model.safetensors"
+    header = _header(path) if path.exists() else {}
+    if "crc32" in header and _checksum(tensors, header["zhbert"]) != header["crc32"]:
+        raise UserError(f"{path} is damaged: its checksum is wrong. Copy it again.")
+    return tensors
+
+
 def _header(path: Path) -> dict[str, str]:
     with safe_open(path, "pt") as file:
-        return dict(file.metadata())
+        return dict(file.metadata() or {})
 
 
 def _checksum(tensors: dict[str, Tensor], about: str) -> str:
     crc = zlib.crc32(about.encode())
     for name in sorted(tensors):
-        crc = zlib.crc32(tensors[name].numpy().data, zlib.crc32(name.encode(), crc))
+        crc = zlib.crc32(
+            tensors[name].flatten().view(torch.uint8).numpy().data, zlib.crc32(name.encode(), crc)
+        )
     return f"{crc:08x}"
 
 

@@ -16,6 +16,7 @@ from .signals import Interrupted
 
 
 def main(exchange: Exchange) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # torchrun ignores it, and we inherited that.
     threading.Thread(target=_watch_lifeline, daemon=True).start()
     rank = int(os.environ["RANK"])
     # The launcher's terminal is our standard output. Only the first rank's notes go there.

@@ -1,0 +1,33 @@
+"""Runs that each format version saved keep opening. Add a folder for a new version; edit none."""
+
+import json
+import shutil
+
+import pytest
+from helpers import ROOT
+
+import zhbert
+from zhbert.tasks.trainer.run_folder import FORMAT_VERSION
+
+SAVED = ROOT / "tests" / "saved_runs"
+each_run = pytest.mark.parametrize("saved", sorted(SAVED.glob("*/*")), ids=lambda path: path.name)
+
+
+def test_the_current_format_has_saved_runs():
+    assert list((SAVED / f"format-{FORMAT_VERSION}").iterdir())
+
+
+@each_run
+def test_it_predicts_what_it_did(saved):
+    model = zhbert.load(saved / "run", device="cpu", precision="fp32")
+    for expected in map(json.loads, (saved / "predicted.jsonl").read_bytes().splitlines()):
+        found = model.predict(expected["text"])
+        wanted = [pytest.approx(item, abs=1e-4) for item in expected.get("entities", [expected])]
+        assert found.get("entities", [found]) == wanted
+
+
+@each_run
+def test_it_resumes_from_its_checkpoint(saved, tmp_path, capsys):
+    run = zhbert.train(resume=shutil.copytree(saved / "run", tmp_path / "run"), data=saved / "data")
+    assert "Resuming after step 110" in capsys.readouterr().err
+    assert list(run.metrics) == ["dev", "test"]
