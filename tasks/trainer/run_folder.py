@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import torch
 import yaml
 from filelock import FileLock, Timeout
 from torch import nn
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from .job import Job
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("zhbert", "torch", "tokenizers", "safetensors", "datasets", "numpy")
+_LIBRARIES = ("zhbert", "tokenizers", "safetensors", "datasets", "numpy")
 
 
 @dataclass(frozen=True)
@@ -186,6 +187,5 @@ def _json(value: object) -> str:
 
 
 def library_versions() -> dict[str, str]:
-    return {
-        name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
-    }
+    installed = {n: found.version for n in _LIBRARIES for found in metadata.distributions(name=n)}
+    return installed | {"torch": str(torch.__version__)}  # Only this one names the CUDA build.
