@@ -1,4 +1,4 @@
-"""On real cards. These need no network, no pretrained weights and no `datasets`."""
+"""On real cards. These need no network, pretrained weights, `datasets` or `pydantic`."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,9 @@ TASKS = ["ner", "classify"]
 
 
 @pytest.fixture
-def train(tiny, tokenizer, tmp_path_factory):
+def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("zhbert.predictor.validate", lambda group, values: group(**values))
+
     def run(task_name, **options):
         records, output = RECORDS[task_name](201), tmp_path_factory.mktemp("run")
         task = task_named(task_name)(
