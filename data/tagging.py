@@ -1,7 +1,7 @@
 """Between spans and per-token tags: the schemes that corpora use, and BIOES for the model."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from .notes import Malformed, Notes
@@ -34,8 +34,10 @@ class TagReader:
     A tag that cannot continue the open entity closes it, and starts its own unless it is O.
     """
 
-    def __init__(self, notes: Notes) -> None:
-        self.notes = notes
+    def __init__(
+        self, notes: Notes, parse: Callable[[str], tuple[str, str] | None] = parse_tag
+    ) -> None:
+        self.notes, self.parse = notes, parse
         self.marks_ends = False
 
     def spans(self, tags: Sequence[str]) -> list[Span]:
@@ -45,7 +47,7 @@ class TagReader:
         for index, tag in enumerate([*tags, "O"]):
             if tag == "O" and not open_label:
                 continue
-            parsed = parse_tag(tag)
+            parsed = self.parse(tag)
             if parsed is None:
                 raise Malformed(f"{tag[:40]!r} is not a tag. Tags look like O, B-PER and I-PER.")
             role, label = parsed
@@ -72,6 +74,8 @@ class Bioes:
         self.tags = [("O", "")] + [(role, label) for label in labels for role in "BIES"]
         self.names = [f"{role}-{label}" if label else role for role, label in self.tags]
         self.ids = {tag: number for number, tag in enumerate(self.tags)}
+        # Not `parse_tag`: a label from a JSON file may hold what a column file's tag may not.
+        self._parse = dict(zip(self.names, self.tags, strict=True)).get
 
     def encode(self, spans: Iterable[Span], length: int) -> list[int]:
         """The spans are counted in tokens, and must not overlap."""
@@ -83,7 +87,7 @@ class Bioes:
         return ids
 
     def decode(self, ids: Sequence[int]) -> list[Span]:
-        return TagReader(Notes()).spans([self.names[number] for number in ids])
+        return TagReader(Notes(), self._parse).spans([self.names[number] for number in ids])
 
     def may_follow(self, previous: int, following: int) -> bool:
         """A text starts as if after an O, and ends as if before one."""

@@ -77,3 +77,9 @@ def test_class_scores_equal_scikit_learn(tokenizer, pairs):
     gold, predicted = zip(*pairs, strict=True)
     assert scores["accuracy"] == pytest.approx(sklearn.accuracy_score(gold, predicted))
     assert scores["macro_f1"] == pytest.approx(sklearn.f1_score(gold, predicted, average="macro"))
+
+
+@pytest.mark.parametrize("label", ["地\u3000名", "Type O", "长" * 300])
+def test_any_label_that_can_be_encoded_decodes(label):
+    scheme, spans = Bioes([label]), [Span(1, 3, label)]
+    assert scheme.decode(scheme.encode(spans, 4)) == spans
