@@ -69,6 +69,10 @@ class Settings(Reading, Hardware):
     save_every: int | None = option(None, "steps between checkpoints (default: 5 minutes)", ge=1)
     keep_checkpoints: int = option(2, "how many of the newest checkpoints stay", ge=1)
 
+    @property
+    def head_rate(self) -> float:
+        return max(2e-3, self.lr) if self.head_lr is None else self.head_lr
+
 
 DATA_SOURCES = ("train", "dev", "test", "data")
 # None of these changes what is learned. Data may move; its hashes say whether it is the same.

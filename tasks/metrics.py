@@ -28,6 +28,11 @@ def per_label(counts: Counts) -> dict[str, Scores]:
     }
 
 
+def headline(scores: Scores) -> dict[str, float]:
+    """The overall fractions, without the counts and the labels' own scores."""
+    return {name: value for name, value in scores.items() if isinstance(value, float)}
+
+
 def _scores(gold: int, predicted: int, correct: int) -> Scores:
     return {
         "precision": correct / max(1, predicted),

@@ -58,7 +58,7 @@ def prepare(task_name: str, settings: Settings, resume: RunFolder | None = None)
     settings = replace(
         _with_absolute_paths(settings),
         max_length=max_length,
-        head_lr=max(2e-3, settings.lr) if settings.head_lr is None else settings.head_lr,
+        head_lr=settings.head_rate,
         epochs=None if settings.max_steps else settings.epochs or _epochs(len(examples), settings),
     )
     return Job(

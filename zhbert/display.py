@@ -11,14 +11,14 @@ from .data import check
 from .data.records import Record
 from .data.splits import Split
 from .data.tokenizer import Tokenizer
-from .tasks.metrics import Scores
+from .tasks.metrics import Scores, headline
 
 _LABEL_SCORES = ("precision", "recall", "f1")
 _MOST_LABELS_SHOWN = 100
 
 
 def show_scores(title: str, scores: Scores) -> None:
-    shares = [f"{name} {100 * v:.2f}" for name, v in scores.items() if isinstance(v, float)]
+    shares = [f"{name} {100 * v:.2f}" for name, v in headline(scores).items()]
     print(f"\n{_printable(title)}: {', '.join(shares)}")
     rows = [
         [label, *(f"{100 * row[name]:.2f}" for name in _LABEL_SCORES), f"{row['support']:,}"]

@@ -78,7 +78,8 @@ def _separator(file: TextFile) -> str:
         counts = Counter(width for width in widths if width > 1)
         return max(counts.values(), default=0) / max(1, len(widths))
 
-    return max(SEPARATORS, key=agreement) if any(map(agreement, SEPARATORS)) else ","
+    shares = {separator: agreement(separator) for separator in SEPARATORS}
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
 
 
 def _quotes_are_text(file: TextFile) -> bool:

@@ -78,12 +78,8 @@ def _answer(row: Row, options: Reading) -> Any:
     if "annotator" in row:
         # Label Studio's JSON-MIN: a project names the key, and omits it where nothing was marked.
         keys = [options.label_column] if options.label_column else row
-        return [
-            item
-            for key in keys
-            if lists_entities(as_list(row.get(key)))
-            for item in as_list(row[key])
-        ]
+        cells = (as_list(row.get(key)) for key in keys)
+        return [item for cell in cells if lists_entities(cell) for item in cell]
     column = find(row, options.label_column)
     if column is None:
         raise Unlabelled(f"found no entities or tags among {list(row)}. Give --label-column.")

@@ -30,7 +30,7 @@ def explain_machine(machine: Machine) -> str:
         cause = f"this torch ({machine.torch_version}) is a CPU-only build"
     elif _driver(machine) < OLDEST_DRIVER.get(int(machine.torch_cuda.split(".")[0]), 0):
         cause = f"the driver ({machine.driver}) is too old for torch's CUDA {machine.torch_cuda}"
-    elif machine.visible_devices is not None and not machine.cards:
+    elif machine.visible_devices is not None:
         return (
             f"This machine has {card.name}, but CUDA_VISIBLE_DEVICES={machine.visible_devices!r} "
             f"leaves torch no card ({machine.cuda_error}). Unset it, or pass --device cpu."
@@ -45,7 +45,11 @@ def _remedy(machine: Machine, card: Card) -> str:
     if (0, 0) < card.capability < (5, 0):
         return "No torch that zhbert runs on supports this card. Pass --device cpu."
     needs_13 = card.capability >= (10, 0)
-    cuda = 13 if needs_13 or (card.capability >= (7, 5) and _driver(machine) >= 580) else 12
+    cuda = (
+        13
+        if needs_13 or (card.capability >= (7, 5) and _driver(machine) >= OLDEST_DRIVER[13])
+        else 12
+    )
     steps = []
     if _driver(machine) < OLDEST_DRIVER[cuda]:
         steps.append(f"Update the NVIDIA driver to {OLDEST_DRIVER[cuda]} or later.")

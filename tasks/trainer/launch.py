@@ -17,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
 import torch
 
 from ...configs.settings import Hardware
@@ -108,8 +109,6 @@ def _supervise(torchrun: "subprocess.Popen[bytes]", exchange: Exchange, stop: St
 
 
 def _stop_everything(torchrun: "subprocess.Popen[bytes]") -> None:
-    import psutil
-
     assert torchrun.stdin is not None
     ranks = psutil.Process(torchrun.pid).children(recursive=True) if torchrun.poll() is None else []
     torchrun.stdin.close()

@@ -100,19 +100,20 @@ class Trainer:
         counts: Counts = Counter()
         with suppress(Interrupted):
             counts = inference.count(islice(records, world.rank, None, world.size))
-        self._save_or_stop(periodic=False)
+        if any(world.gather(self.stop.requested)):
+            # Once finished, the model in memory may be the best one rather than the last.
+            if not self._finished():
+                self.checkpoints.save(self.position)
+            raise Interrupted(self.stop.signal, self.run.path, self.position.step)
         return self.job.task.score(sum(world.gather(counts), Counter()))
 
-    def _save_or_stop(self, periodic: bool = True) -> None:
+    def _save_or_stop(self) -> None:
         """Signals and clocks differ between ranks, so they vote."""
         step, every = self.position.step, self.settings.save_every
         overdue = time.monotonic() - self.saved_at > SECONDS_BETWEEN_CHECKPOINTS
         due = (step % every == 0 if every else overdue) and not self._evaluation_due()
-        stopping, saving = self.world.sum(
-            [self.stop.requested, periodic and (due or self._finished())]
-        )
-        # Once finished, the model in memory may be the best one rather than the last.
-        if saving or (stopping and (periodic or not self._finished())):
+        stopping, saving = self.world.sum([self.stop.requested, due or self._finished()])
+        if saving or stopping:
             self.checkpoints.save(self.position)
             self.saved_at = time.monotonic()
         if stopping:

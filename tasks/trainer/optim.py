@@ -14,7 +14,7 @@ from ...model.heads import Classifier
 def peak_rate(name: str, layer_count: int, settings: Settings) -> float:
     """Lower layers hold what is most general, and move least. The head starts from nothing."""
     if not name.startswith("bert."):
-        return settings.lr if settings.head_lr is None else settings.head_lr
+        return settings.head_rate
     if name.startswith("bert.embeddings."):
         return settings.lr * settings.layer_decay**layer_count
     layer = re.match(r"bert\.layers\.(\d+)", name)

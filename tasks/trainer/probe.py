@@ -66,14 +66,13 @@ def trial(device: torch.device) -> str | None:
 
 
 def _ask_driver(machine: Machine) -> None:
-    command = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
     try:
-        result = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
-        if result.returncode:  # Drivers before 510 do not know the capability.
-            command[1] = "--query-gpu=name,driver_version,index"
-            result = subprocess.run(
-                command, capture_output=True, text=True, timeout=60, check=False
-            )
+        for last_field in ("compute_cap", "index"):  # Drivers before 510 do not know the first.
+            query = f"--query-gpu=name,driver_version,{last_field}"
+            command = ["nvidia-smi", query, "--format=csv,noheader"]
+            result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+            if not result.returncode:
+                break
     except (OSError, subprocess.TimeoutExpired):
         return
     if result.returncode:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from statistics import mean
 from typing import TYPE_CHECKING, Self
 
-from ..metrics import Scores
+from ..metrics import Scores, headline
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
@@ -100,7 +100,7 @@ class Progress:
             self._curves.add_scalar("train/loss", loss, step)
 
     def evaluated(self, step: int, epoch: float, scores: Scores) -> None:
-        shares = {name: value for name, value in scores.items() if isinstance(value, float)}
+        shares = headline(scores)
         listed = "  ".join(f"{name} {100 * value:.2f}" for name, value in shares.items())
         self.say(f"dev after step {step} (epoch {epoch:.3g}): {listed}")
         if self._curves:
