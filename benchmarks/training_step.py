@@ -1,6 +1,6 @@
 """An NER training step of BERT-base: zhbert against transformers, interleaved in one process.
 
-    python benchmarks/training_step.py [--data FILE] [--device cuda] [--rounds 5]
+    python benchmarks/training_step.py [--data FILE] [--device cuda] [--rounds 5] [--heads]
 
 Weights and token ids are random, so it needs no network; the file gives the sentence lengths.
 zhbert and the defaults get the same random batches; the tuned peer gets length-grouped ones.
@@ -20,7 +20,7 @@ from tokenizers.models import WordPiece
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from zhbert.configs.settings import Reading, Settings
-from zhbert.data.batching import Example, collate, length
+from zhbert.data.batching import NO_LABEL, Example, collate, length
 from zhbert.data.formats import read
 from zhbert.data.formats.ner import read_ner
 from zhbert.data.notes import Notes
@@ -40,11 +40,17 @@ TAGS = 1 + 4 * len(LABELS)
 ENCODER_WEIGHTS = 12 * CONFIG.num_hidden_layers * CONFIG.hidden_size**2
 
 
-def zhbert_step(device: torch.device) -> Step:
+def with_labels(example: Example, head: str) -> Example:
+    """One entity a sentence, on its first token. The answers do not change the time."""
+    tags = [NO_LABEL, 4, *[0] * (length(example) - 3), NO_LABEL]
+    return example | {"labels": [1, 1, 0] if head == "span" else tags}
+
+
+def zhbert_step(device: torch.device, head: str) -> Step:
     tokenizer = Tokenizer(Pieces(WordPiece({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2})))
-    task = Ner(tokenizer, LABELS, 512)
+    task = Ner(tokenizer, LABELS, 512, head)
     stepper = Stepper(task, task.build_model(CONFIG).to(device), Settings(), 10, World([device]))
-    return lambda batch: stepper.step(0, batch)
+    return lambda batch: stepper.step(0, [with_labels(e, head) for e in batch])
 
 
 def transformers_step(device: torch.device, precision: str) -> Step:
@@ -57,7 +63,7 @@ def transformers_step(device: torch.device, precision: str) -> Step:
 
     def step(batch: Batch) -> None:
         with autocast(device, precision):
-            loss = model(**collate(batch, device)).loss
+            loss = model(**collate([with_labels(e, "softmax") for e in batch], device)).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         adamw.step()
@@ -89,10 +95,7 @@ def grouped_batches(path: str, size: int) -> list[Batch]:
     """An epoch as transformers' length grouping batches it, from the fewest tokens to the most."""
     records = read(Source.at(path), read_ner, Reading(), Notes())
     examples = [
-        {
-            "input_ids": random.choices(range(1, CONFIG.vocab_size), k=count),
-            "labels": random.choices(range(TAGS), k=count),
-        }
+        {"input_ids": random.choices(range(1, CONFIG.vocab_size), k=count)}
         for count in (min(512, len(record["text"]) + 2) for record in records)
     ]
     order = get_length_grouped_indices([length(example) for example in examples], size)
@@ -112,6 +115,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--steps", type=int, default=4, help="a round")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--heads", action="store_true", help="compare our heads, and no peer")
     options = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
@@ -119,15 +123,14 @@ def main() -> None:
     precision = choose_precision("auto", [device])
     epoch = grouped_batches(options.data, options.batch_size)
     examples = [example for batch in epoch for example in batch]
-    steps = {
-        "zhbert": zhbert_step(device),
-        "transformers, tuned": transformers_step(device, precision),
-        "transformers, defaults": transformers_step(device, "fp32"),
-    }
-    for step in steps.values():
-        seconds(device, step, epoch[:2])
+    steps = {"zhbert": zhbert_step(device, "softmax")}
+    if options.heads:
+        steps |= {f"zhbert, {head}": zhbert_step(device, head) for head in ("crf", "span")}
+    else:
+        steps["transformers, tuned"] = transformers_step(device, precision)
+        steps["transformers, defaults"] = transformers_step(device, "fp32")
 
-    rates: dict[str, list[float]] = {name: [] for name in [*steps, "ceiling"]}
+    rounds = []
     for number in range(options.rounds):
         # Evenly through the epoch, so that a round has its short and its long sentences.
         shift = (number + 0.5) / options.rounds
@@ -135,10 +138,19 @@ def main() -> None:
             epoch[int((i + shift) / options.steps * len(epoch))] for i in range(options.steps)
         ]
         shuffled = [random.sample(examples, options.batch_size) for _ in grouped]
+        rounds.append({name: grouped if "tuned" in name else shuffled for name in steps})
+
+    # On a card each new shape costs something once, so there everyone sees every batch first.
+    for name, step in steps.items():
+        everything = [batch for batches in rounds for batch in batches[name]]
+        first = everything if device.type == "cuda" else epoch[:2]
+        print(f"{name}: {seconds(device, step, first):.1f} s to warm up on {len(first)} batches")
+
+    rates: dict[str, list[float]] = {name: [] for name in [*steps, "ceiling"]}
+    for batches in rounds:
         for name in random.sample(list(steps), len(steps)):
-            batches = grouped if "tuned" in name else shuffled
-            tokens = sum(length(example) for batch in batches for example in batch)
-            rates[name].append(tokens / seconds(device, steps[name], batches))
+            tokens = sum(length(example) for batch in batches[name] for example in batch)
+            rates[name].append(tokens / seconds(device, steps[name], batches[name]))
         rates["ceiling"].append(ceiling(device, precision))
 
     cpu = f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads"

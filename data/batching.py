@@ -63,11 +63,11 @@ def micro_batches(examples: Sequence[Example], at_least: int, tokens: int) -> li
 def collate(examples: Sequence[Example], device: torch.device) -> dict[str, Tensor]:
     """Pad to [batch, ...] tensors."""
     rows = [example | {"attention_mask": [1] * length(example)} for example in examples]
-    width = max(map(length, examples))
     batch = {}
     for name in rows[0].keys() - {"place"}:
         values, filler = [row[name] for row in rows], NO_LABEL if name == "labels" else 0
         if isinstance(values[0], list):
+            width = max(map(len, values))
             values = [value + [filler] * (width - len(value)) for value in values]
         batch[name] = torch.from_numpy(np.array(values)).to(device)
     return batch

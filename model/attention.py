@@ -14,7 +14,7 @@ def attend(
     query: Tensor,  # [B, A, T, D], what each token is looking for
     key: Tensor,  # [B, A, T, D], what each token can be found by
     value: Tensor,  # [B, A, T, D], what each token hands over
-    mask: Tensor,  # [B, 1, 1, T], true at the keys that are real tokens
+    mask: Tensor,  # [B, 1, 1 or T, T], true at the keys that a query may look at
     dropout: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     """softmax(Q Kᵀ / √D) V, and the probabilities inside it."""

@@ -19,6 +19,7 @@ from .attention import MultiHeadAttention
 from .config import ACTIVATIONS, BertConfig
 from .hub import find_model
 from .packing import Packing
+from .row_packing import packing_for
 from .weights import load_weights, read_weights, without_weights
 
 
@@ -32,7 +33,7 @@ class Bert(nn.Module):
         super().__init__()
         self.config = config
         self.embeddings = Embeddings(config)
-        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.num_hidden_layers))
+        self.layers = Layers(EncoderLayer(config) for _ in range(config.num_hidden_layers))
         self.pooler = nn.Linear(config.hidden_size, config.hidden_size) if pooler else None
         initialise(self, config)
 
@@ -53,9 +54,7 @@ class Bert(nn.Module):
     ) -> tuple[Tensor, Packing]:
         """The last layer's states, still packed, for a head that works token by token."""
         hidden, packing = self.embeddings(input_ids, attention_mask, token_type_ids)  # [N, H]
-        for layer in self.layers:
-            hidden = layer(hidden, packing)
-        return hidden, packing
+        return self.layers(hidden, packing), packing
 
     @classmethod
     def from_pretrained(cls, name: str | Path, pooler: bool = False) -> Self:
@@ -90,13 +89,20 @@ class Embeddings(nn.Module):
             attention_mask = torch.ones_like(input_ids)
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
-        packing = Packing(attention_mask)
+        packing = packing_for(attention_mask)
         hidden = (
             self.word(packing.pack(input_ids))
             + self.segment(packing.pack(token_type_ids))
             + self.position(packing.positions)
         )  # [N, H]
         return self.dropout(self.norm(hidden)), packing
+
+
+class Layers(nn.ModuleList):
+    def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
+        for layer in self:
+            hidden = layer(hidden, packing)
+        return hidden
 
 
 class EncoderLayer(nn.Module):

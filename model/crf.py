@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+MOST_TAGS_FOR_HALVING = 65  # It holds K² numbers a token.
+
 
 class Transitions(NamedTuple):
     start: Tensor  # [K], for a sentence's first tag
@@ -38,6 +40,47 @@ def prefix_scores(emissions: Tensor, start: Tensor, step: Tensor) -> Tensor:
     for t in range(1, emissions.shape[1]):
         sums.append((sums[-1][:, :, None] + step).logsumexp(dim=1) + emissions[:, t])
     return torch.stack(sums, dim=1)
+
+
+def path_scores(emissions: Tensor, tags: Tensor, step: Tensor) -> Tensor:
+    """The score of each row's tags, [B]. Negative tags mark the padding at its end."""
+    known = tags.clamp(min=0)
+    own = emissions.gather(2, known[:, :, None])[:, :, 0].where(tags >= 0, 0)
+    between = step.take(known[:, :-1] * len(step) + known[:, 1:]).where(tags[:, 1:] >= 0, 0)
+    return own.sum(dim=1) + between.sum(dim=1)
+
+
+def log_partition(emissions: Tensor, mask: Tensor, step: Tensor) -> Tensor:
+    """The log of the sum over all paths, [B]. Any tag may come first or last."""
+    if emissions.is_cuda and len(step) <= MOST_TAGS_FOR_HALVING:
+        return log_partition_by_halving(emissions, mask, step)
+    sums = prefix_scores(emissions, emissions.new_zeros(len(step)), step)
+    last = (mask.sum(dim=1) - 1).clamp(min=0)
+    return sums.take_along_dim(last[:, None, None], dim=1).logsumexp(dim=(1, 2)) * mask[:, 0]
+
+
+def log_partition_by_halving(emissions: Tensor, mask: Tensor, step: Tensor) -> Tensor:
+    """The same in log T rounds instead of T, which suits a GPU, for K times the arithmetic.
+
+    The sum over paths is a product of one [K, K] matrix a token, so neighbours can be multiplied
+    in pairs. Each product is divided by its sum to stay in range, and the logs of those add up.
+    """
+    count, length, tags = emissions.shape
+    peaks = emissions.detach().amax(dim=2)
+    identity = torch.eye(tags, device=step.device)
+    # In double precision, because a gap of 100 between two scores would underflow a float.
+    chances = (emissions - peaks[:, :, None]).double().exp()
+    steps = torch.cat([identity[None], step.double().exp().expand(length - 1, -1, -1)])
+    factors = (steps * chances[:, :, None]).where(mask[:, :, None, None], identity)
+    extra = 2 ** (length - 1).bit_length() - length
+    factors = torch.cat([factors, identity.expand(count, extra, -1, -1)], dim=1)
+    scales = []
+    while factors.shape[1] > 1:
+        factors = torch.matmul(*factors.unflatten(1, (-1, 2)).unbind(dim=2))
+        scales.append(factors.detach().sum(dim=(2, 3)))
+        factors = factors / scales[-1][:, :, None, None]
+    total = torch.cat([*scales, factors.sum(dim=(2, 3))], dim=1).log().sum(dim=1)
+    return (total.float() + (peaks * mask).sum(dim=1)) * mask[:, 0]
 
 
 def stretch_probabilities(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from .bert import Bert, initialise
 from .config import BertConfig
+from .crf import log_partition, path_scores
 
 
 class Classifier(nn.Module):
@@ -44,6 +45,36 @@ class TokenClassifier(Classifier):
             return packing.unpack(logits)  # [B, T, labels]
         losses = F.cross_entropy(logits, packing.pack(labels), reduction="none")
         return packing.unpack(losses).sum(dim=1)
+
+
+class CrfTagger(Classifier):
+    """A token classifier that also learns how well each tag follows each other one."""
+
+    def __init__(self, config: BertConfig, legal: Tensor) -> None:  # [K from, K to]
+        super().__init__(config, len(legal))
+        self.legal = legal
+        self.transitions = nn.Parameter(torch.zeros(legal.shape))
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,  # [B, T], one stretch of tags a row, and -100 around it
+    ) -> Tensor:
+        hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids)
+        emissions = packing.unpack(self.logits(hidden))  # [B, T, K]
+        if labels is None:
+            return emissions
+        # Move each stretch to the front. A window may cut an entity, so any tag can open or end it.
+        order = (labels < 0).argsort(dim=1, stable=True)
+        emissions, tags = (
+            emissions.take_along_dim(order[:, :, None], dim=1),
+            labels.gather(1, order),
+        )
+        step = self.transitions.masked_fill(~self.legal.to(tags.device), -torch.inf)
+        with torch.autocast(tags.device.type, enabled=False):
+            return log_partition(emissions, tags >= 0, step) - path_scores(emissions, tags, step)
 
 
 class SequenceClassifier(Classifier):

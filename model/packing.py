@@ -34,31 +34,31 @@ class Packing:
 
     def pack(self, padded: Tensor) -> Tensor:
         """[B, T, ...] -> [N, ...]"""
-        return _take(padded, self.slots)
+        return take(padded, self.slots)
 
     def unpack(self, packed: Tensor) -> Tensor:
         """[N, ...] -> [B, T, ...], with zeros at padding."""
-        return _place(packed, self.slots, self.mask.shape)
+        return place(packed, self.slots, self.mask.shape)
 
     def to_groups(self, packed: Tensor) -> list[tuple[Tensor, Tensor]]:
         """[N, ...] -> for each group, [sentences, width, ...] and its mask for attention."""
         parts = packed.split([len(group.slots) for group in self.groups])
         return [
-            (_place(part, group.slots, group.mask.shape), group.mask[:, None, None, :])
+            (place(part, group.slots, group.mask.shape), group.mask[:, None, None, :])
             for part, group in zip(parts, self.groups, strict=True)
         ]
 
     def from_groups(self, padded: list[Tensor]) -> Tensor:
         """The inverse of `to_groups`."""
         pairs = zip(padded, self.groups, strict=True)
-        return torch.cat([_take(part, group.slots) for part, group in pairs])
+        return torch.cat([take(part, group.slots) for part, group in pairs])
 
 
-def _take(padded: Tensor, slots: Tensor) -> Tensor:
+def take(padded: Tensor, slots: Tensor) -> Tensor:
     return padded.flatten(0, 1).index_select(0, slots)
 
 
-def _place(packed: Tensor, slots: Tensor, shape: torch.Size) -> Tensor:
+def place(packed: Tensor, slots: Tensor, shape: torch.Size) -> Tensor:
     flat = packed.new_zeros(shape.numel(), *packed.shape[1:])
     return flat.index_copy_(0, slots, packed).unflatten(0, shape)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import mean
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..data.batching import Example
 from ..data.notes import Notes
@@ -26,7 +26,9 @@ class Classify(Task):
         label = self.labels.index(encoded.record["label"])
         return [inputs | {"labels": label} for inputs in encoded.inputs]
 
-    def decode(self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]]) -> list[Record]:
+    def decode(
+        self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
+    ) -> list[Record]:
         predicted = []
         for item, logits in zip(encoded, outputs, strict=True):
             # Every window of a long text votes, by its share of the tokens.

@@ -20,8 +20,10 @@ CHUNK = 128
 
 def training_examples(task: Task, split: Split) -> tuple[Sequence[Example], Notes]:
     """Each example also has the `place` of its record in the file."""
-    code = [Path(inspect.getfile(kind)).read_bytes() for kind in (type(task), Task)]
-    key = key_of(split.key, code, task.name, task.labels, task.max_length, task.tokenizer.to_json())
+    files = {Path(inspect.getfile(type(task))), *Path(__file__).parent.glob("*.py")}
+    code = [file.read_bytes() for file in sorted(files)]
+    about = (task.name, task.head, task.labels, task.max_length, task.tokenizer.to_json())
+    key = key_of(split.key, code, about)
     folder = cached("features", key, lambda into: _store(task, split, into))
     return open_table(folder), Notes(**json.loads((folder / "notes.json").read_bytes()))
 

@@ -20,15 +20,18 @@ class Piece(NamedTuple):
     emissions: Tensor  # [tokens, tags]
 
 
-def legal_transitions(scheme: Bioes) -> Transitions:
+def legal_steps(scheme: Bioes) -> Tensor:
     tags = range(len(scheme.tags))
-    legal = torch.tensor([[scheme.may_follow(a, b) for b in tags] for a in tags])
-    step = legal.double().log()  # 0 where legal, -inf where not
-    return Transitions(start=step[0], step=step, end=step[:, 0])
+    return torch.tensor([[scheme.may_follow(a, b) for b in tags] for a in tags], device="cpu")
 
 
-def best_spans(emissions: Sequence[Tensor], scheme: Bioes) -> list[list[tuple[Span, float]]]:
-    transitions = legal_transitions(scheme)
+def best_spans(
+    emissions: Sequence[Tensor], scheme: Bioes, learned: Tensor | None = None
+) -> list[list[tuple[Span, float]]]:
+    """`learned` is a CRF's score for each step. Without it, all legal steps are equally good."""
+    legal = legal_steps(scheme).double().log()  # 0 where legal, -inf where not
+    step = legal if learned is None else legal + learned
+    transitions = Transitions(start=legal[0], step=step, end=legal[:, 0])
     pieces = [piece for i, text in enumerate(emissions) for piece in _cut(i, text, transitions)]
     pieces.sort(key=lambda piece: len(piece.emissions))
     found: list[list[tuple[Span, float]]] = [[] for _ in emissions]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..data.batching import Example
 from ..data.notes import Notes
@@ -34,6 +34,7 @@ class Task(ABC):
     tokenizer: Tokenizer
     labels: list[str]
     max_length: int
+    head: str = "softmax"
 
     @abstractmethod
     def build_model(self, config: BertConfig) -> Classifier:
@@ -71,7 +72,9 @@ class Task(ABC):
         return 1
 
     @abstractmethod
-    def decode(self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]]) -> list[Record]:
+    def decode(
+        self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
+    ) -> list[Record]:
         """From the model's output for each window of each record, to predicted records."""
 
     @abstractmethod

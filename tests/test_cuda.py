@@ -18,18 +18,19 @@ from zhbert.tasks.trainer.fit import fit
 from zhbert.tasks.trainer.job import Job
 from zhbert.tasks.trainer.launch import launch
 from zhbert.tasks.trainer.probe import survey
+from zhbert.tasks.trainer.replay import Replayer
 
-TASKS = ["ner", "classify"]
+TASKS = [("ner", "softmax"), ("ner", "crf"), ("ner", "span"), ("classify", "softmax")]
 
 
 @pytest.fixture
 def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
     monkeypatch.setattr("zhbert.predictor.validate", lambda group, values: group(**values))
 
-    def run(task_name, **options):
+    def run(task_name, head="softmax", dropout=0, **options):
         records, output = RECORDS[task_name](201), tmp_path_factory.mktemp("run")
         task = task_named(task_name)(
-            tokenizer, sorted({n for r in records for n in labels_of(r)}), 64
+            tokenizer, sorted({n for r in records for n in labels_of(r)}), 64, head
         )
         encoded = task.encode(records)
         examples = [e | {"place": ":1"} for item in encoded for e in task.examples(item, Notes())]
@@ -41,7 +42,7 @@ def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
             "gpus": "1",
         }
         settings = Settings(**usual | options)
-        config = replace(TINY, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+        config = replace(TINY, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout)
         dev, data = RECORDS[task_name](30, seed=1), {"train": {"path": "memory"}}
         job = Job(task, settings, config, examples, dev, None, data)
         return launch(partial(fit, job), choose_devices(settings), settings)
@@ -50,11 +51,13 @@ def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-@pytest.mark.parametrize("task", TASKS)
-def test_training_in_the_hardwares_own_precision_learns(train, task, device):
-    run = train(task, device=device, epochs=8)
+@pytest.mark.parametrize(("task", "head"), TASKS)
+def test_training_in_the_hardwares_own_precision_learns(train, task, head, device):
+    run = train(task, head, 0.1, device=device, epochs=8)
     assert run.metrics["dev"][task_named(task).main_metric] > 0.9
-    on_cpu, there = (zhbert.load(run, where).predict("林岚在杭州。") for where in ("cpu", device))
+    on_cpu, there = (
+        zhbert.load(run, where).predict("今天林岚在杭州。") for where in ("cpu", device)
+    )
     assert labels_of(on_cpu) == labels_of(there) == (["PER", "LOC"] if task == "ner" else ["人"])
 
 
@@ -73,22 +76,52 @@ def test_hidden_states_equal_the_cpus(tiny):
 
 
 @pytest.mark.cuda
+def test_replays_of_mixed_shapes_add_up_the_same_gradients(tiny):
+    plain, replayed = (Bert.from_pretrained(tiny).cuda() for _ in range(2))
+    for bert in (plain, replayed):
+        bert.layers[0].training = True  # Replay, but leave the dropout off.
+    replayed.layers.forward = replayer = Replayer(replayed.layers)
+    for rows in (2, 30, 9, 30, 2):
+        ids = torch.randint(5, TINY.vocab_size, (rows, 60), device="cuda")
+        weights = torch.randn(rows, 60, TINY.hidden_size, device="cuda")
+        for bert in (plain, replayed):
+            (bert(ids).last_hidden_state * weights).sum().backward()
+    assert len(replayer.recordings) == 3
+    gradients = ([p.grad for p in bert.parameters()] for bert in (plain, replayed))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.cuda
+def test_replayed_dropout_follows_the_seed_alone(tiny):
+    bert = Bert.from_pretrained(tiny).cuda().train()
+    bert.layers.forward, bert.embeddings.dropout.p = Replayer(bert.layers), 0
+
+    def states(seed):
+        torch.manual_seed(seed)
+        return bert(torch.full((2, 9), 7, device="cuda")).last_hidden_state
+
+    while_recording, other, again = states(0), states(1), states(0)
+    assert torch.equal(while_recording, again) and not torch.equal(other, again)
+
+
+@pytest.mark.cuda
 def test_fp16_learns(train):
     assert train("ner", device="cuda", precision="fp16", epochs=8).metrics["dev"]["f1"] > 0.9
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("task", "head"), TASKS)
 @pytest.mark.parametrize(
     "hardware",
     [
         pytest.param({"gpus": "1"}, marks=pytest.mark.cuda),
+        pytest.param({"gpus": "1", "accumulate": 3}, marks=pytest.mark.cuda),
         pytest.param({"gpus": "1", "strategy": "dp"}, marks=pytest.mark.cuda),
         pytest.param({"gpus": "1,"}, marks=pytest.mark.cuda(cards=2)),
         pytest.param({"gpus": "2"}, marks=pytest.mark.cuda(cards=2)),
         pytest.param({"gpus": "1,0", "strategy": "dp"}, marks=pytest.mark.cuda(cards=2)),
     ],
 )
-def test_cards_give_the_cpus_weights(train, task, hardware):
-    exact = {"precision": "fp32", "epochs": 1}
+def test_cards_give_the_cpus_weights(train, task, head, hardware):
+    exact = {"head": head, "precision": "fp32", "epochs": 1}
     on_cards = train(task, device="cuda", **exact, **hardware)
     assert distance(on_cards, train(task, device="cpu", **exact)) < 1e-4

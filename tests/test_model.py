@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from torch import nn
 
 from zhbert.model import Bert, attention_probabilities
-from zhbert.model.heads import SequenceClassifier, TokenClassifier
+from zhbert.model.heads import CrfTagger, SequenceClassifier, TokenClassifier
 from zhbert.model.packing import Packing
+from zhbert.model.row_packing import RowPacking
+from zhbert.model.span_head import SpanScorer
 from zhbert.model.weights import load_weights, stored_names
 
 # Large weights, so that attention is far from uniform and mistakes show.
@@ -107,25 +109,49 @@ def test_any_mask_works_as_in_transformers(tmp_path):
     torch.testing.assert_close(ours[real], theirs(**inputs)[0][real], atol=2e-5, rtol=0)
 
 
-@given(st.lists(st.integers(0, 70), min_size=1, max_size=9).filter(any))
-def test_packing_is_reversible(lengths):
+@pytest.mark.parametrize("kind", [Packing, RowPacking])
+@given(lengths=st.lists(st.integers(0, 300), min_size=1, max_size=9).filter(any))
+def test_packing_is_reversible(kind, lengths):
     mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
-    padded, packing = torch.rand(*mask.shape, 2) * mask[:, :, None], Packing(mask)
+    padded, packing = torch.rand(*mask.shape, 2) * mask[:, :, None], kind(mask)
     packed = packing.pack(padded)
-    assert len(packed) == sum(lengths)
+    assert len(packed) == sum(lengths) or kind is RowPacking
     assert torch.equal(packing.unpack(packed), padded)
     assert torch.equal(packing.from_groups([part for part, _ in packing.to_groups(packed)]), packed)
 
 
+HEADS = [TokenClassifier, CrfTagger, SpanScorer, SequenceClassifier]
+
+
+def model_and_labels(head, mask):
+    model = head(CONFIG, torch.ones(5, 5, dtype=torch.bool) if head is CrfTagger else 5).eval()
+    tags = torch.randint(5, mask.shape).masked_fill(mask == 0, -100)
+    spans = torch.tensor([[0, length - 1, 3, -100, -100, -100] for length in mask.sum(dim=1)])
+    return model, {SequenceClassifier: tags[:, 0], SpanScorer: spans}.get(head, tags)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_the_gpus_packing_changes_nothing(head, monkeypatch):
+    inputs = batch((60, 3, 25, 64, 1, 64, 50, 9, 64))
+    inputs["attention_mask"][3, 60:62] = 0
+    model, labels = model_and_labels(head, inputs["attention_mask"])
+
+    def run():
+        losses = model(**inputs, labels=labels)
+        return losses, model(**inputs), torch.autograd.grad(losses.sum(), list(model.parameters()))
+
+    expected = run()
+    monkeypatch.setattr("zhbert.model.bert.packing_for", RowPacking)
+    torch.testing.assert_close(run(), expected, atol=2e-3, rtol=1e-4)
+
+
 @pytest.mark.parametrize("parts", [2, 3, 4])
 @pytest.mark.parametrize("lengths", [(60, 3, 25, 24, 1, 9, 9), (7, 30), (5,)])
-@pytest.mark.parametrize("head", [TokenClassifier, SequenceClassifier])
+@pytest.mark.parametrize("head", HEADS)
 def test_scattering_on_dimension_0_changes_nothing(head, lengths, parts):
     """The size of tensor a (367) must match the size of tensor b (184)."""
-    inputs, model = batch(lengths), head(CONFIG, 5).eval()
-    labels = torch.randint(
-        5, inputs["input_ids"].shape if head is TokenClassifier else (len(lengths),)
-    )
+    inputs = batch(lengths)
+    model, labels = model_and_labels(head, inputs["attention_mask"])
 
     def run(count):
         chunks = {name: tensor.chunk(count) for name, tensor in inputs.items()}  # as scatter does

@@ -79,7 +79,9 @@ def load(
     )
     folder = find_model(Path(run))
     about = read_task(folder)
-    task = task_named(about["task"])(Tokenizer.load(folder), about["labels"], about["max_length"])
+    task = task_named(about["task"])(
+        Tokenizer.load(folder), about["labels"], about["max_length"], about.get("head", "softmax")
+    )
     with without_weights():
         model = task.build_model(BertConfig.load(folder))
     load_weights(model, read_model(folder), folder)

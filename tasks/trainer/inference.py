@@ -32,7 +32,7 @@ class Inference:
             encoded = self.task.encode(chunk)
             outputs = iter(self._forward([inputs for item in encoded for inputs in item.inputs]))
             by_record = [list(islice(outputs, len(item.inputs))) for item in encoded]
-            yield from zip(chunk, self.task.decode(encoded, by_record), strict=True)
+            yield from zip(chunk, self.task.decode(encoded, by_record, self.model), strict=True)
 
     def count(self, records: Iterable[Record]) -> Counts:
         counts: Counts = Counter()

@@ -32,6 +32,7 @@ def schedule(step: int, total_steps: int, warmup: float) -> float:
 class Optimiser:
     def __init__(self, model: Classifier, settings: Settings, total_steps: int, fp16: bool) -> None:
         self.settings, self.total_steps = settings, total_steps
+        self.keeps_gradients = False  # at the same addresses, which a CUDA graph needs
         self.parameters = dict(model.named_parameters())
         groups = defaultdict(list)
         for name, parameter in self.parameters.items():
@@ -58,7 +59,7 @@ class Optimiser:
             group["lr"] = group["peak"] * schedule(step, self.total_steps, self.settings.warmup)
         self.scaler.step(self.adamw)
         self.scaler.update()
-        self.adamw.zero_grad()
+        self.adamw.zero_grad(set_to_none=not self.keeps_gradients)
 
     def moments(self) -> dict[str, Tensor]:
         """AdamW's state, by parameter name."""

@@ -112,7 +112,11 @@ class RunFolder:
         self.model.mkdir(exist_ok=True)
         self.checkpoints.mkdir(exist_ok=True)
         task, version = job.task, {"format_version": FORMAT_VERSION, "task": job.task.name}
-        about_task = version | {"labels": task.labels, "max_length": task.max_length}
+        about_task = version | {
+            "head": task.head,
+            "labels": task.labels,
+            "max_length": task.max_length,
+        }
         write_text(self.model / "task.json", _json(about_task))
         write_text(self.model / "config.json", job.config.to_json())
         write_text(self.model / "tokenizer.json", task.tokenizer.to_json())

@@ -17,6 +17,7 @@ from ..task import Task
 from .distributed import World
 from .optim import Optimiser
 from .precision import InPrecision
+from .replay import Replayer
 
 
 class NotFinite(UserError):
@@ -39,6 +40,9 @@ class Stepper:
             )
         elif settings.strategy == "dp" and (world.device.type == "cuda" or not _has_cards()):
             self.wrapped = nn.DataParallel(self.wrapped, device_ids=world.devices)
+        elif world.device.type == "cuda":
+            model.bert.layers.forward = Replayer(model.bert.layers)  # type: ignore[assignment]
+            self.optimiser.keeps_gradients = True
 
     def step(self, step: int, batch: Sequence[Example]) -> float:
         """Learn from one global batch. Every rank gets all of it, and computes its own share."""

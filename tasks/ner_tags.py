@@ -1,0 +1,65 @@
+"""NER with the `softmax` and `crf` heads: a tag for each token, so entities never overlap."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ..data.batching import NO_LABEL, Example
+from ..data.notes import Notes
+from ..data.records import Span
+from ..data.tagging import Bioes
+from ..data.windows import Window
+from ..model import BertConfig
+from ..model.heads import CrfTagger, TokenClassifier
+from .tag_decoding import best_spans, legal_steps
+from .task import Encoded
+
+
+class TagHead:
+    def __init__(self, labels: Sequence[str], crf: bool) -> None:
+        self.scheme, self.crf = Bioes(labels), crf
+
+    def build_model(self, config: BertConfig) -> TokenClassifier | CrfTagger:
+        if self.crf:
+            return CrfTagger(config, legal_steps(self.scheme))
+        return TokenClassifier(config, len(self.scheme.tags))
+
+    def answers(
+        self, spans: list[Span], windows: list[Window], notes: Notes
+    ) -> Iterable[list[int]]:
+        """For each window, the tags of the tokens that it owns."""
+        count = windows[-1].end
+        tags = self.scheme.encode(_without_overlaps(spans, count, notes), count)
+        for start, end, own_start, own_end in windows:
+            before, after = [NO_LABEL] * (1 + own_start - start), [NO_LABEL] * (end - own_end + 1)
+            yield before + tags[own_start:own_end] + after
+
+    def loss_terms(self, example: Example) -> int:
+        return len(example["labels"]) - example["labels"].count(NO_LABEL)
+
+    def find(
+        self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
+    ) -> list[list[tuple[Span, float]]]:
+        # Windows are joined before decoding, so an entity that crosses an edge comes out whole.
+        emissions = [_join_windows(*pair) for pair in zip(encoded, outputs, strict=True)]
+        learned = model.get_parameter("transitions").detach().cpu() if self.crf else None
+        return best_spans(emissions, self.scheme, learned)
+
+
+def _without_overlaps(spans: list[Span], token_count: int, notes: Notes) -> list[Span]:
+    """A token has one tag, so of two entities that overlap the longer stays."""
+    kept, taken = [], bytearray(token_count)
+    for span in sorted(spans, key=lambda span: span.start - span.end):
+        if 1 in taken[span.start : span.end]:
+            notes.add("entities that overlap a longer one, scored but not trained on")
+        else:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+    return kept
+
+
+def _join_windows(encoded: Encoded, logits: list[Tensor]) -> Tensor:
+    """[tokens, tags] for the whole text. The 1 steps over [CLS]."""
+    pairs = zip(encoded.windows, logits, strict=True)
+    return torch.cat([out[1 + w.own_start - w.start : 1 + w.own_end - w.start] for w, out in pairs])
