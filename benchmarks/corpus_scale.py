@@ -28,7 +28,7 @@ PREPARE = """
 import sys
 from zhbert.configs.settings import Settings
 from zhbert.tasks.prepare import prepare
-prepare(sys.argv[1], Settings(train=sys.argv[2]))
+prepare(sys.argv[1], Settings(train=sys.argv[2]), report=print)
 """
 
 

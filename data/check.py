@@ -1,7 +1,7 @@
 """What is wrong with a corpus, found before any training."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -59,10 +59,15 @@ def _conflicts(split: Split) -> list[str]:
 def _against_train(split: Split, train: Split) -> list[str]:
     seen = np.isin(split.column("text_hash"), train.column("text_hash"))
     lines = _rows("texts that are also in train, which flatters the score", seen, split)
-    if unseen := sorted(set(split.profile.labels) - set(train.profile.labels)):
-        more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
-        lines.append(f"labels that train lacks, which count as misses: {unseen[:10]}{more}")
-    return lines
+    return lines + unknown_labels(split, train.profile.labels)
+
+
+def unknown_labels(split: Split, trained_on: Iterable[str]) -> list[str]:
+    unseen = sorted(set(split.profile.labels) - set(trained_on))
+    more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
+    return (
+        [f"labels that train lacks, which count as misses: {unseen[:10]}{more}"] if unseen else []
+    )
 
 
 def _lopsided_labels(labels: Counter[str]) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 Record = dict[str, Any]
+Pairs = list[tuple[Record, Record]]  # gold and predicted
 Item = TypeVar("Item")
 
 MAX_TEXT_LENGTH = 10_000_000
@@ -29,6 +30,11 @@ def entity(text: str, span: Span) -> Record:
 
 def spans_of(record: Record) -> list[Span]:
     return [Span(e["start"], e["end"], e["label"]) for e in record["entities"]]
+
+
+def answers_of(record: Record) -> list[Record]:
+    """The parts of a prediction that each have a label and a score."""
+    return record.get("entities", [record])
 
 
 def labels_of(record: Record) -> list[str]:

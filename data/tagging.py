@@ -67,6 +67,16 @@ class TagReader:
         return spans
 
 
+def without_overlaps(spans: Sequence[Span]) -> list[Span]:
+    """A token has one tag, so of two entities that overlap the longer stays."""
+    kept, taken = [], bytearray(max((span.end for span in spans), default=0))
+    for span in sorted(spans, key=lambda span: span.start - span.end):
+        if taken.find(1, span.start, span.end) < 0:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+    return kept
+
+
 class Bioes:
     """The model's tags: O, then Begin, Inside, End and Single for each label."""
 

@@ -1,7 +1,7 @@
 """Text classification: one label for each text."""
 
 from collections.abc import Iterable, Sequence
-from statistics import mean
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,9 @@ from ..data.notes import Notes
 from ..data.records import Record
 from ..model import BertConfig
 from ..model.heads import SequenceClassifier
-from .metrics import Counts, Scores, micro, per_label, tally
+from .metrics import Counts, Scores, micro, per_label
 from .task import Encoded, Task
+from .verdicts import RIGHT, WRONG_TYPE, Verdict
 
 
 class Classify(Task):
@@ -38,14 +39,16 @@ class Classify(Task):
             predicted.append({"text": item.record["text"], "label": label, "score": float(score)})
         return predicted
 
-    def count(self, gold: Record, predicted: Record) -> Counts:
-        return tally([gold["label"]], [predicted["label"]], {gold["label"]} & {predicted["label"]})
+    def judge(self, gold: Record, predicted: Record) -> list[Verdict]:
+        return [
+            Verdict(RIGHT if gold["label"] == predicted["label"] else WRONG_TYPE, gold, predicted)
+        ]
 
     def score(self, counts: Counts) -> Scores:
         overall, classes = micro(counts), per_label(counts)
         return {
             "accuracy": overall["recall"],
-            "macro_f1": mean(scores["f1"] for scores in classes.values()),
+            "macro_f1": fmean(scores["f1"] for scores in classes.values()),
             "support": overall["support"],
             "per_label": classes,
         }

@@ -1,8 +1,10 @@
 """Precision, recall and F1, from counts."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from .verdicts import RIGHT, Verdict
 
 Counts = Counter[tuple[str, str]]  # ("gold", "predicted" or "correct", label)
 Scores = dict[str, Any]
@@ -13,11 +15,25 @@ def tally(gold: Iterable[str], predicted: Iterable[str], correct: Iterable[str])
     return Counter((kind, label) for kind, labels in kinds.items() for label in labels)
 
 
+def count(verdicts: Sequence[Verdict]) -> Counts:
+    """Counts, because they add up over records and devices, as scores do not."""
+    return tally(
+        [gold["label"] for _, gold, _ in verdicts if gold],
+        [predicted["label"] for _, _, predicted in verdicts if predicted],
+        [gold["label"] for kind, gold, _ in verdicts if gold and kind == RIGHT],
+    )
+
+
+def outcomes_of(verdicts: Iterable[Verdict]) -> list[tuple[float, bool]]:
+    """Each predicted answer's score, and whether it was right."""
+    return [(predicted["score"], kind == RIGHT) for kind, _, predicted in verdicts if predicted]
+
+
 def micro(counts: Counts) -> Scores:
     """Over all labels together."""
     totals: Counter[str] = Counter()
-    for (kind, _), count in counts.items():
-        totals[kind] += count
+    for (kind, _), amount in counts.items():
+        totals[kind] += amount
     return _scores(totals["gold"], totals["predicted"], totals["correct"])
 
 

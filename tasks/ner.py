@@ -12,10 +12,11 @@ from ..data.records import Record, Span, entity, spans_of
 from ..data.tokenizer import Tokens
 from ..model import BertConfig
 from ..model.heads import Classifier
-from .metrics import Counts, Scores, micro, per_label, tally
+from .metrics import Counts, Scores, micro, per_label
 from .ner_spans import SpanHead
 from .ner_tags import TagHead
 from .task import Encoded, Task
+from .verdicts import Verdict, judge_entities
 
 
 class Ner(Task):
@@ -56,10 +57,9 @@ class Ner(Task):
             predicted.append({"text": text, "entities": entities})
         return predicted
 
-    def count(self, gold: Record, predicted: Record) -> Counts:
+    def judge(self, gold: Record, predicted: Record) -> list[Verdict]:
         """Strict: an entity is right only if its start, end and label all are."""
-        right, found = set(spans_of(gold)), set(spans_of(predicted))
-        return tally(*([span.label for span in spans] for spans in (right, found, right & found)))
+        return judge_entities(gold["entities"], predicted["entities"])
 
     def score(self, counts: Counts) -> Scores:
         return micro(counts) | {"per_label": per_label(counts)}

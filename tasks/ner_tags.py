@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..data.batching import NO_LABEL, Example
 from ..data.notes import Notes
 from ..data.records import Span
-from ..data.tagging import Bioes
+from ..data.tagging import Bioes, without_overlaps
 from ..data.windows import Window
 from ..model import BertConfig
 from ..model.heads import CrfTagger, TokenClassifier
@@ -29,8 +29,10 @@ class TagHead:
         self, spans: list[Span], windows: list[Window], notes: Notes
     ) -> Iterable[list[int]]:
         """For each window, the tags of the tokens that it owns."""
-        count = windows[-1].end
-        tags = self.scheme.encode(_without_overlaps(spans, count, notes), count)
+        flat = without_overlaps(spans)
+        for _ in range(len(spans) - len(flat)):
+            notes.add("entities that overlap a longer one, which only --head span can express")
+        tags = self.scheme.encode(flat, windows[-1].end)
         for start, end, own_start, own_end in windows:
             before, after = [NO_LABEL] * (1 + own_start - start), [NO_LABEL] * (end - own_end + 1)
             yield before + tags[own_start:own_end] + after
@@ -45,18 +47,6 @@ class TagHead:
         emissions = [_join_windows(*pair) for pair in zip(encoded, outputs, strict=True)]
         learned = model.get_parameter("transitions").detach().cpu() if self.crf else None
         return best_spans(emissions, self.scheme, learned)
-
-
-def _without_overlaps(spans: list[Span], token_count: int, notes: Notes) -> list[Span]:
-    """A token has one tag, so of two entities that overlap the longer stays."""
-    kept, taken = [], bytearray(token_count)
-    for span in sorted(spans, key=lambda span: span.start - span.end):
-        if 1 in taken[span.start : span.end]:
-            notes.add("entities that overlap a longer one, scored but not trained on")
-        else:
-            taken[span.start : span.end] = b"\1" * (span.end - span.start)
-            kept.append(span)
-    return kept
 
 
 def _join_windows(encoded: Encoded, logits: list[Tensor]) -> Tensor:

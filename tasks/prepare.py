@@ -1,12 +1,14 @@
 """From settings to a job. Everything is downloaded, read and checked here, once for all ranks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..configs.errors import UserError
 from ..configs.settings import DATA_SOURCES, Settings
 from ..data.check import problems
+from ..data.records import Pairs, Record
 from ..data.sources import SAMPLES, Source, find_splits
 from ..data.splits import Split, load_splits
 from ..data.tokenizer import Tokenizer
@@ -14,12 +16,18 @@ from ..model import BertConfig
 from ..model.hub import find_model
 from .features import training_examples
 from .registry import reader_for, task_named
+from .task import Task
 from .trainer.job import Job
 from .trainer.progress import say
 from .trainer.run_folder import RunFolder
 
+Reporter = Callable[[Task, Iterable[Record], RunFolder, dict[str, Pairs]], None]
 
-def prepare(task_name: str, settings: Settings, resume: RunFolder | None = None) -> Job:
+
+def prepare(
+    task_name: str, settings: Settings, report: Reporter, resume: RunFolder | None = None
+) -> Job:
+    """`report` is called at the end, with the task and the training records before the rest."""
     splits = _read_splits(task_name, settings)
     digests = {name: split.digest for name, split in splits.items()}
     if resume:
@@ -39,7 +47,8 @@ def prepare(task_name: str, settings: Settings, resume: RunFolder | None = None)
     if max(tokenizer.pieces.get_vocab().values()) >= config.vocab_size:
         raise UserError(f"{folder}: the tokenizer has more entries than the model has embeddings.")
     labels = sorted(splits["train"].profile.labels)
-    task = task_named(task_name)(tokenizer, labels, max_length)
+    head = settings.head
+    task = task_named(task_name)(tokenizer, labels, max_length, head)
 
     notes = problems(splits, tokenizer)
     if "dev" not in splits:
@@ -72,6 +81,7 @@ def prepare(task_name: str, settings: Settings, resume: RunFolder | None = None)
             name: {"path": str(Path(splits[name].name).absolute()), "sha256": digest}
             for name, digest in digests.items()
         },
+        report=partial(report, task, train),
         notes=notes,
         resume=resume,
     )
@@ -100,16 +110,14 @@ def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:
         {n: s for n, s in sources.items() if n not in named}, reader, settings, say
     )
     splits |= {name: Split.load(Source.at(path), reader, settings) for name, path in named.items()}
-    for name, split in splits.items():
-        refuse_multi_label(split)
-        if not split.profile.labels:
-            raise UserError(
-                f"{split.name} has no labelled entity, so it cannot be the {name} split."
-            )
+    for split in splits.values():
+        refuse_unusable(split)
     return splits
 
 
-def refuse_multi_label(split: Split) -> None:
+def refuse_unusable(split: Split) -> None:
+    if not split.profile.labels:
+        raise UserError(f"{split.name} has no labelled entity to learn from or to score against.")
     if split.profile.multi_label:
         raise UserError(
             f"{split.name} gives a text several labels, as a list or joined by |. "

@@ -15,6 +15,7 @@ from ..data.windows import Window, cover
 from ..model import BertConfig
 from ..model.heads import Classifier
 from .metrics import Counts, Scores
+from .verdicts import Verdict
 
 
 class Encoded(NamedTuple):
@@ -78,8 +79,8 @@ class Task(ABC):
         """From the model's output for each window of each record, to predicted records."""
 
     @abstractmethod
-    def count(self, gold: Record, predicted: Record) -> Counts:
-        """Counts, because they add up over records and devices, as scores do not."""
+    def judge(self, gold: Record, predicted: Record) -> list[Verdict]:
+        """What is right and wrong in a prediction. Scores and the report are made from this."""
 
     @abstractmethod
     def score(self, counts: Counts) -> Scores: ...

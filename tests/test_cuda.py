@@ -12,6 +12,7 @@ from zhbert.configs.settings import Settings
 from zhbert.data.notes import Notes
 from zhbert.data.records import labels_of
 from zhbert.model import Bert
+from zhbert.report import report_run
 from zhbert.tasks.registry import task_named
 from zhbert.tasks.trainer.devices import choose_devices
 from zhbert.tasks.trainer.fit import fit
@@ -44,7 +45,9 @@ def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
         settings = Settings(**usual | options)
         config = replace(TINY, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout)
         dev, data = RECORDS[task_name](30, seed=1), {"train": {"path": "memory"}}
-        job = Job(task, settings, config, examples, dev, None, data)
+        job = Job(
+            task, settings, config, examples, dev, None, data, partial(report_run, task, records)
+        )
         return launch(partial(fit, job), choose_devices(settings), settings)
 
     return run

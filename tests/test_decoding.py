@@ -12,6 +12,7 @@ from zhbert.data.notes import Notes
 from zhbert.data.records import Span, entity
 from zhbert.data.tagging import Bioes, TagReader
 from zhbert.tasks.classify import Classify
+from zhbert.tasks.metrics import count
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.tag_decoding import best_spans
 
@@ -61,7 +62,7 @@ def test_entity_scores_equal_strict_seqeval(tokenizer, sentences):
             spans = TagReader(Notes()).spans(tags)
             side.append([SCHEME.names[number] for number in SCHEME.encode(spans, 12)])
             records.append({"entities": [entity("x" * 12, span) for span in spans]})
-        counts += task.count(*records)
+        counts += count(task.judge(*records))
     scheme = pytest.importorskip("seqeval.scheme").IOBES
     expected = report(*sides, mode="strict", scheme=scheme, output_dict=True, zero_division=0)
     scores = task.score(counts)
@@ -73,7 +74,7 @@ def test_entity_scores_equal_strict_seqeval(tokenizer, sentences):
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("abd")), min_size=1))
 def test_class_scores_equal_scikit_learn(tokenizer, pairs):
     sklearn, task = pytest.importorskip("sklearn.metrics"), Classify(tokenizer, list("abd"), 32)
-    scores = task.score(sum((task.count({"label": g}, {"label": p}) for g, p in pairs), Counter()))
+    scores = task.score(count([task.judge({"label": g}, {"label": p})[0] for g, p in pairs]))
     gold, predicted = zip(*pairs, strict=True)
     assert scores["accuracy"] == pytest.approx(sklearn.accuracy_score(gold, predicted))
     assert scores["macro_f1"] == pytest.approx(sklearn.f1_score(gold, predicted, average="macro"))

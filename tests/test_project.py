@@ -40,7 +40,12 @@ def test_imports_run_one_way(folder):
 
 def test_the_trainer_knows_no_task_by_name():
     found = [name for path in (ROOT / "tasks" / "trainer").glob("*.py") for name in imports(path)]
-    assert {n[2] for n in found if n[:2] == ["zhbert", "tasks"]} == {"trainer", "task", "metrics"}
+    assert {n[2] for n in found if n[:2] == ["zhbert", "tasks"]} == {
+        "trainer",
+        "task",
+        "metrics",
+        "calibration",
+    }
 
 
 @pytest.fixture

@@ -58,6 +58,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("run", metavar="RUN")
     evaluate.add_argument("--data", metavar="FILE", required=True)
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    evaluate.add_argument("--report", metavar="FILE", help="a new HTML page that shows the errors")
     _add_settings(evaluate, "options", [*inference, *reading])
 
     data = subcommands.add_parser("data", help="Check a corpus, or convert it to records.")

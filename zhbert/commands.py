@@ -41,6 +41,8 @@ def train(**options: Any) -> None:
     show_predictions(run.examples)
     as_module = Path(sys.argv[0]).name == "__main__.py"
     program = os.environ.get("ZHBERT_COMMAND") or ("python -m zhbert" if as_module else "zhbert")
+    if (report := run.path / "report.html").exists():
+        say(f"\nWhat it gets wrong: {report}")
     say(f'\nTry it:\n    {program} predict {shlex.quote(str(run))} "林岚在杭州的浙江大学讲课。"')
 
 
@@ -59,16 +61,16 @@ def predict(
         _write_records(predictor.stream(stream), output)
 
 
-def evaluate(run: str, data: str, json: bool, **options: Any) -> None:
+def evaluate(run: str, data: str, json: bool, report: str | None, **options: Any) -> None:
     """Score a trained model on labelled data."""
-    from .display import show_scores
+    from .display import show_evaluation
 
     predictor, reading = _load(run, options)
-    scores = predictor.evaluate(data, **reading)
+    scores = predictor.evaluate(data, report, **reading)
     if json:
         print(json_module.dumps(scores, ensure_ascii=False, indent=2))
     else:
-        show_scores(Path(data).name, scores)
+        show_evaluation(Path(data).name, scores, predictor.task.main_metric)
 
 
 def check(source: str, task: str, model: str = Settings.model, **reading: Any) -> None:

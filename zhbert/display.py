@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .data import check
-from .data.records import Record
+from .data.records import Record, answers_of
 from .data.splits import Split
 from .data.tokenizer import Tokenizer
 from .tasks.metrics import Scores, headline
@@ -20,16 +20,36 @@ _MOST_LABELS_SHOWN = 100
 def show_scores(title: str, scores: Scores) -> None:
     shares = [f"{name} {100 * v:.2f}" for name, v in headline(scores).items()]
     print(f"\n{_printable(title)}: {', '.join(shares)}")
+    header, labels = ["label", *_LABEL_SCORES, "support"], scores["per_label"]
     rows = [
         [label, *(f"{100 * row[name]:.2f}" for name in _LABEL_SCORES), f"{row['support']:,}"]
-        for label, row in scores["per_label"].items()
+        for label, row in labels.items()
     ]
-    _table(["label", *_LABEL_SCORES, "support"], rows)
+    if "interval" in scores:
+        header.append("f1, 95% interval")
+        rows = [[*row, _between(labels[row[0]]["interval"])] for row in rows]
+    _table(header, rows)
+
+
+def show_evaluation(title: str, scores: Scores, metric: str) -> None:
+    show_scores(title, scores)
+    strict = "strict " * ("conll" in scores)
+    print(
+        f"{strict}{metric} {100 * scores[metric]:.2f}, "
+        f"95% bootstrap interval {_between(scores['interval'])}"
+    )
+    if "conll" in scores:
+        print(f"lenient CoNLL f1 (seqeval's default mode) {100 * scores['conll']['f1']:.2f}")
+    print(f"calibration error of the scores: {100 * scores['calibration']['error']:.2f} points")
+
+
+def _between(interval: Sequence[float]) -> str:
+    return " to ".join(f"{100 * end:.2f}" for end in interval)
 
 
 def show_predictions(predictions: Iterable[Record]) -> None:
     for predicted in predictions:
-        found = predicted.get("entities", [predicted | {"text": ""}])
+        found = answers_of(predicted | {"text": ""})
         answers = [f"{item['text']} {item['label']} {item['score']:.2f}".strip() for item in found]
         print(f"{_printable(predicted['text'])}\n    {_printable(' | '.join(answers)) or '-'}")
 

@@ -10,6 +10,7 @@ import torch
 from .configs.errors import UserError
 from .configs.resolve import validate
 from .configs.settings import Hardware, Reading
+from .data.check import unknown_labels
 from .data.records import MAX_TEXT_LENGTH, Record
 from .data.sources import find_splits
 from .data.splits import Split
@@ -17,8 +18,11 @@ from .data.tokenizer import Tokenizer
 from .model import BertConfig
 from .model.hub import find_model
 from .model.weights import load_weights, without_weights
+from .tasks.conll import Conll
+from .tasks.evaluation import evaluate
 from .tasks.metrics import Scores
-from .tasks.prepare import refuse_multi_label
+from .tasks.ner import Ner
+from .tasks.prepare import refuse_unusable
 from .tasks.registry import reader_for, task_named
 from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.inference import Inference
@@ -26,13 +30,15 @@ from .tasks.trainer.memory import explaining_memory
 from .tasks.trainer.precision import choose_precision
 from .tasks.trainer.probe import trial
 from .tasks.trainer.progress import say
-from .tasks.trainer.run_folder import read_task
+from .tasks.trainer.run_folder import read_calibration, read_task
 from .tasks.trainer.storage import read_model
+
+PathLike = str | os.PathLike[str]
 
 
 class Predictor:
-    def __init__(self, inference: Inference) -> None:
-        self._inference = inference
+    def __init__(self, inference: Inference, run: Path) -> None:
+        self._inference, self._run = inference, run
         self.task, self.model = inference.task, inference.model
 
     @overload
@@ -50,24 +56,42 @@ class Predictor:
         records = (_record(number, text) for number, text in enumerate(texts, 1))
         return (predicted for _, predicted in self._inference.predict(records))
 
-    def evaluate(self, data: str | os.PathLike[str], **reading: Any) -> Scores:
-        """Score a labelled file, or a folder's test split (without one, its dev split)."""
-        sources = find_splits(os.fspath(data), say)
+    def evaluate(self, data: PathLike, report: PathLike | None = None, **reading: Any) -> Scores:
+        """Score a labelled file, or a folder's test split (without one, its dev split).
+
+        `report` is a new HTML file, for the errors one by one.
+        """
+        from .report import refuse_existing, write_report
+
+        if report is not None:
+            refuse_existing(Path(report))
+        split = self._read(os.fspath(data), validate(Reading, reading))
+        pairs: Iterable[tuple[Record, Record]] = self._inference.predict(split)
+        if report is not None:
+            pairs = list(pairs)
+            write_report(Path(report), self.task, self._run, {Path(split.name).name: pairs})
+        if not isinstance(self.task, Ner):
+            return evaluate(self.task, pairs)
+        conll = Conll()
+        return evaluate(self.task, conll.watch(pairs)) | {"conll": conll.scores()}
+
+    def _read(self, data: str, reading: Reading) -> Split:
+        sources = find_splits(data, say)
         source = sources.get("test") or sources.get("dev") or sources["train"]
-        split = Split.load(source, reader_for(self.task.name), validate(Reading, reading))
-        refuse_multi_label(split)
-        say(
-            "\n".join(
-                [f"Scoring {len(split):,} records of {split.name}", *split.notes.lines(split.name)]
+        split = Split.load(source, reader_for(self.task.name), reading)
+        refuse_unusable(split)
+        notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
+        if split.profile.overlapping and self.task.head != "span":
+            notes.append(
+                f"{split.profile.overlapping:,} entities overlap another. "
+                f"The {self.task.head} head cannot express both, and is scored on all."
             )
-        )
-        if unseen := sorted(set(split.profile.labels) - set(self.task.labels)):
-            say(f"Labels that the model does not know, which count as misses: {unseen[:10]}")
-        return self.task.score(self._inference.count(split))
+        say("\n".join([f"Scoring {len(split):,} records of {split.name}", *notes]))
+        return split
 
 
 def load(
-    run: str | os.PathLike[str],
+    run: PathLike,
     device: str = "auto",
     precision: str = "auto",
     micro_batch_tokens: int = Hardware.micro_batch_tokens,
@@ -80,7 +104,7 @@ def load(
     folder = find_model(Path(run))
     about = read_task(folder)
     task = task_named(about["task"])(
-        Tokenizer.load(folder), about["labels"], about["max_length"], about.get("head", "softmax")
+        Tokenizer.load(folder), about["labels"], about["max_length"], about["head"]
     )
     with without_weights():
         model = task.build_model(BertConfig.load(folder))
@@ -89,7 +113,10 @@ def load(
     precision = choose_precision(hardware.precision, [chosen])
     with explaining_memory(chosen, hardware.micro_batch_tokens, task.max_length):
         model = model.to(chosen).eval()
-    return Predictor(Inference(task, model, chosen, precision, hardware.micro_batch_tokens))
+    budget, calibration = hardware.micro_batch_tokens, read_calibration(folder)
+    return Predictor(
+        Inference(task, model, chosen, precision, budget, calibration), Path(run).expanduser()
+    )
 
 
 def _one_device(hardware: Hardware) -> torch.device:

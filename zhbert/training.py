@@ -9,6 +9,7 @@ from typing import Any
 from .configs.errors import UserError
 from .configs.resolve import overlay, read_recipe, validate
 from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, Settings, flag
+from .report import report_run
 from .tasks.prepare import prepare
 from .tasks.registry import reader_for
 from .tasks.trainer.devices import choose_devices
@@ -49,7 +50,7 @@ def train(
             RunFolder(Path(settings.output).expanduser()).refuse_if_used()
     parse_rendezvous(settings)
     devices = choose_devices(settings)
-    return launch(partial(fit, prepare(task, settings, earlier)), devices, settings)
+    return launch(partial(fit, prepare(task, settings, report_run, earlier)), devices, settings)
 
 
 def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[str, Settings]:

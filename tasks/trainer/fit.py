@@ -54,7 +54,8 @@ def _load_pretrained(model: Classifier, job: Job) -> list[str]:
     folder = find_model(job.settings.model)
     stored = read_model(folder)
     earlier = read_task(folder) if (folder / "task.json").exists() else {}
-    same_head = (earlier.get("task"), earlier.get("labels")) == (job.task.name, job.task.labels)
+    ours = {"task": job.task.name, "head": job.task.head, "labels": job.task.labels}
+    same_head = ours.items() <= earlier.items()
     fresh = [
         name
         for name in model.state_dict()

@@ -1,6 +1,5 @@
 """The one path from records to predictions: for dev scores, `evaluate` and `predict` alike."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from ...configs.errors import UserError
 from ...data.batching import Example, collate, within_budget
 from ...data.records import Record, in_chunks
-from ..metrics import Counts
+from ..calibration import UNCALIBRATED, Calibration
 from ..task import Task
 from .memory import explaining_memory
 from .precision import autocast
@@ -24,6 +23,7 @@ class Inference:
     device: torch.device
     precision: str
     token_budget: int
+    calibration: Calibration = UNCALIBRATED
     before_batch: Callable[[], None] = lambda: None
 
     def predict(self, records: Iterable[Record]) -> Iterator[tuple[Record, Record]]:
@@ -32,13 +32,9 @@ class Inference:
             encoded = self.task.encode(chunk)
             outputs = iter(self._forward([inputs for item in encoded for inputs in item.inputs]))
             by_record = [list(islice(outputs, len(item.inputs))) for item in encoded]
-            yield from zip(chunk, self.task.decode(encoded, by_record, self.model), strict=True)
-
-    def count(self, records: Iterable[Record]) -> Counts:
-        counts: Counts = Counter()
-        for gold, predicted in self.predict(records):
-            counts.update(self.task.count(gold, predicted))
-        return counts
+            predictions = self.task.decode(encoded, by_record, self.model)
+            self.calibration.correct(predictions)
+            yield from zip(chunk, predictions, strict=True)
 
     @torch.no_grad()
     def _forward(self, inputs: list[Example]) -> list[Tensor]:

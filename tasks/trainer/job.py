@@ -1,11 +1,11 @@
 """What the trainer is handed. It is prepared once, and then sent to every rank."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ...configs.settings import Settings
 from ...data.batching import Example
-from ...data.records import Record
+from ...data.records import Pairs, Record
 from ...model import BertConfig
 from ..task import Task
 from .run_folder import RunFolder
@@ -20,5 +20,6 @@ class Job:
     dev: Iterable[Record]
     test: Iterable[Record] | None
     data: dict[str, dict[str, str]]  # each split's path and sha256
+    report: Callable[[RunFolder, dict[str, Pairs]], None]  # given each split's predictions
     notes: list[str] = field(default_factory=list)
     resume: RunFolder | None = None

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 
 from ...configs.errors import UserError
 from ...data.batching import BatchOrder, length
-from ...data.records import Record
+from ...data.records import Pairs, Record
 from ...model.heads import Classifier
 from ...model.weights import load_weights
-from ..metrics import Counts, Scores
+from ..calibration import Calibration
+from ..metrics import Scores, count, outcomes_of
 from .checkpoint import Checkpoints, Position
 from .distributed import World
 from .inference import Inference
@@ -40,6 +41,7 @@ class Trainer:
             job.task, model, world.device, self.stepper.precision, settings.micro_batch_tokens
         )
         self.position = Position()
+        self.best_predictions: dict[int, Pairs] = {}  # on dev, by step; they spare a last pass
         self.stop = StopRequest()
         self.saved_at = time.monotonic()
 
@@ -48,7 +50,9 @@ class Trainer:
             self.stepper.settle(self.job.examples[0])
             if self.position.best is not None and not all(self.world.gather(self.run.has_model())):
                 progress.say("The best model is lost or damaged. The checkpoint's takes its place.")
-                self.run.keep(self.model, self.position.step, self._score(self.job.dev))
+                self.run.keep(
+                    self.model, self.position.step, self._score(self._predict(self.job.dev))
+                )
             while not self._finished():
                 if self._evaluation_due():
                     self._evaluate(progress)
@@ -82,11 +86,14 @@ class Trainer:
         return step > self.position.evaluated_at and (step % every == 0 or step == self.total_steps)
 
     def _evaluate(self, progress: Progress) -> None:
-        scores, position, metric = (
-            self._score(self.job.dev),
+        pairs, position, metric = (
+            self._predict(self.job.dev),
             self.position,
             self.job.task.main_metric,
         )
+        scores = self._score(pairs)
+        if position.best is None or scores[metric] >= position.best:
+            self.best_predictions = {position.step: pairs}
         improved = position.best is None or scores[metric] > position.best
         position.best = scores[metric] if improved else position.best
         position.waited = 0 if improved else position.waited + 1
@@ -94,18 +101,22 @@ class Trainer:
         self.run.keep_if_best(self.model, position.step, scores, metric)
         progress.evaluated(position.step, position.step / self.order.steps_per_epoch, scores)
 
-    def _score(self, records: Iterable[Record]) -> Scores:
-        """Each rank counts its own records; the counts are added, and scored once."""
+    def _predict(self, records: Iterable[Record]) -> Pairs:
+        """This rank's share of the records, each with its prediction."""
         world, inference = self.world, replace(self.inference, before_batch=self.stop.check)
-        counts: Counts = Counter()
         with suppress(Interrupted):
-            counts = inference.count(islice(records, world.rank, None, world.size))
+            pairs = list(inference.predict(islice(records, world.rank, None, world.size)))
         if any(world.gather(self.stop.requested)):
             # Once finished, the model in memory may be the best one rather than the last.
             if not self._finished():
                 self.checkpoints.save(self.position)
             raise Interrupted(self.stop.signal, self.run.path, self.position.step)
-        return self.job.task.score(sum(world.gather(counts), Counter()))
+        return pairs
+
+    def _score(self, pairs: Pairs) -> Scores:
+        """Each rank counts its own records; the counts are added, and scored once."""
+        counts = count([verdict for pair in pairs for verdict in self.job.task.judge(*pair)])
+        return self.job.task.score(sum(self.world.gather(counts), Counter()))
 
     def _save_or_stop(self) -> None:
         """Signals and clocks differ between ranks, so they vote."""
@@ -127,10 +138,33 @@ class Trainer:
                 f"{self.run.model} has lost its weights. Put them back, or train again."
             )
         progress.say(f"The best model is from step {best['step']}.")
-        metrics = {"dev": best["dev"]}
         load_weights(self.model, read_model(self.run.model), self.run.model)
+        mine = {
+            "dev": self.best_predictions[best["step"]]
+            if best["step"] in self.best_predictions
+            else self._predict(self.job.dev)
+        }
+        metrics = {"dev": best["dev"]}
         if self.job.test is not None:
-            metrics["test"] = self._score(self.job.test)
+            mine["test"] = self._predict(self.job.test)
+            metrics["test"] = self._score(mine["test"])
+        predictions = {split: _in_order(self.world.gather(pairs)) for split, pairs in mine.items()}
+
+        verdicts = (
+            verdict for pair in predictions["dev"] for verdict in self.job.task.judge(*pair)
+        )
+        self.inference.calibration = calibration = Calibration.fit(outcomes_of(verdicts))
+        for pairs in predictions.values():
+            calibration.correct(predicted for _, predicted in pairs)
+        if self.run.writes:
+            self.run.write_calibration(calibration)
+            progress.flush()
+            self.job.report(self.run, predictions)
         self.run.write_metrics(metrics)
         openings = [{"text": record["text"][:80]} for record in islice(self.job.dev, 3)]
         return Run(self.run.path, metrics, [found for _, found in self.inference.predict(openings)])
+
+
+def _in_order(shares: list[Pairs]) -> Pairs:
+    """The ranks took the records in turn."""
+    return [pair for turn in zip_longest(*shares) for pair in turn if pair]

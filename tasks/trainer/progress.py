@@ -79,6 +79,10 @@ class Progress:
         with self._bar if not self._bar.disable else ExitStack():
             yield
 
+    def flush(self) -> None:
+        if self._curves:
+            self._curves.flush()
+
     def stepped(self, step: int, loss: float, tokens: int) -> None:
         self._tokens += tokens
         self._losses = [*self._losses[-19:], loss]

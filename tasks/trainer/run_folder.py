@@ -18,13 +18,14 @@ from torch import nn
 from ...configs.errors import UserError
 from ...data.records import Record
 from ...model.weights import stored_form
+from ..calibration import UNCALIBRATED, Calibration
 from ..metrics import Scores
 from .storage import DAMAGE, read_about, read_tensors, write_tensors, write_text
 
 if TYPE_CHECKING:
     from .job import Job
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("zhbert", "tokenizers", "safetensors", "datasets", "numpy")
 
 
@@ -156,6 +157,9 @@ class RunFolder:
         if self.writes and (not (best := self.best()) or scores[metric] >= best["dev"][metric]):
             self.keep(model, step, scores)
 
+    def write_calibration(self, calibration: Calibration) -> None:
+        write_text(self.model / "calibration.json", _json(calibration._asdict()))
+
     def write_metrics(self, metrics: dict[str, Scores]) -> None:
         if self.writes:
             write_text(self.path / "metrics.json", _json(metrics))
@@ -171,16 +175,25 @@ class RunFolder:
 def read_task(model_folder: Path) -> dict[str, Any]:
     path = model_folder / "task.json"
     try:
-        return _of_known_version(json.loads(path.read_bytes()), path)
+        return {"head": "softmax"} | _of_known_version(json.loads(path.read_bytes()), path)
     except (OSError, ValueError) as error:
         raise UserError(f"{model_folder} is not a model that zhbert trained: {error}") from error
 
 
+def read_calibration(model_folder: Path) -> Calibration:
+    """A run has one once it has finished."""
+    path = model_folder / "calibration.json"
+    try:
+        return Calibration(**json.loads(path.read_bytes())) if path.exists() else UNCALIBRATED
+    except DAMAGE as error:
+        raise UserError(f"{path} is damaged: {error}. Copy it again.") from error
+
+
 def _of_known_version(content: Any, path: Path) -> dict[str, Any]:
     version = content.get("format_version") if isinstance(content, dict) else None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise UserError(
-            f"{path} has format version {version}, and this zhbert reads {FORMAT_VERSION}. "
+            f"{path} has format version {version}, and this zhbert reads up to {FORMAT_VERSION}. "
             "It is from a newer zhbert, or from another program."
         )
     return dict(content)

@@ -1,0 +1,60 @@
+"""Scores with what it takes to trust them: their intervals, and the model's calibration."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..data.records import Record
+from .calibration import Outcome, reliability
+from .metrics import Counts, Scores, count, outcomes_of
+from .task import Task
+
+RESAMPLES, COVERAGE = 1000, 0.95
+
+Tally = frozenset[tuple[tuple[str, str], int]]  # one record's counts
+
+
+def evaluate(task: Task, pairs: Iterable[tuple[Record, Record]]) -> Scores:
+    """From (gold, predicted) records, which are read once and not kept."""
+    total: Counts = Counter()
+    tallies: Counter[Tally] = Counter()
+    outcomes: list[Outcome] = []
+    for gold, predicted in pairs:
+        verdicts = task.judge(gold, predicted)
+        counts = count(verdicts)
+        total.update(counts)
+        tallies[frozenset(counts.items())] += 1
+        outcomes += outcomes_of(verdicts)
+
+    scores, resampled = task.score(total), [task.score(counts) for counts in _resample(tallies)]
+    for label, own in scores["per_label"].items():
+        drawn = [other["per_label"][label] for other in resampled if label in other["per_label"]]
+        own["interval"] = _interval([other["f1"] for other in drawn])
+    return scores | {
+        "interval": _interval([other[task.main_metric] for other in resampled]),
+        "calibration": reliability(outcomes),
+    }
+
+
+def _resample(tallies: Counter[Tally]) -> Iterable[Counts]:
+    """The bootstrap: as many records again, drawn with replacement.
+
+    Whole records, because the entities of one sentence tend to be right or wrong together.
+    Records with the same counts are interchangeable, so only how many of each kind is drawn.
+    """
+    kinds = sorted(tallies, key=sorted)
+    keys = sorted({key for kind in kinds for key, _ in kind})
+    columns = {key: number for number, key in enumerate(keys)}
+    cells = [(row, columns[key], n) for row, kind in enumerate(kinds) for key, n in kind]
+    row, column, amount = np.array(cells, dtype=int).reshape(-1, 3).T
+    shares = np.array([tallies[kind] for kind in kinds]) / tallies.total()
+    generator = np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        drawn = generator.multinomial(tallies.total(), shares)
+        sums = np.bincount(column, drawn[row] * amount, len(keys)).tolist()
+        yield Counter({key: int(n) for key, n in zip(keys, sums, strict=True) if n})
+
+
+def _interval(values: list[float]) -> list[float]:
+    return np.quantile(values, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]).tolist()

@@ -1,0 +1,58 @@
+"""One offline HTML page that shows what a model gets wrong."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..configs.errors import UserError
+from ..data.records import Pairs, Record
+from ..tasks.task import Task
+from ..tasks.trainer.run_folder import RunFolder
+from ..tasks.trainer.storage import write_text
+from .analysis import analyse
+from .charts import learning_curves, reliability_chart
+from .seen import SeenEntities
+
+
+def report_run(
+    task: Task, train: Iterable[Record], run: RunFolder, predictions: dict[str, Pairs]
+) -> None:
+    SeenEntities.among(train).save(run.path)
+    write_text(run.path / "report.html", _render(task, run.path, predictions))
+
+
+def refuse_existing(path: Path) -> None:
+    """Before the predictions, which can take long."""
+    if os.path.lexists(path):
+        raise UserError(f"{path} already exists, and is never overwritten. Choose another name.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UserError(f"--report {path}: {path.parent} is not a folder that you can write in.")
+
+
+def write_report(path: Path, task: Task, run: Path, predictions: Mapping[str, Pairs]) -> None:
+    page = _render(task, run, predictions)
+    with path.open("x", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(page)
+
+
+def _render(task: Task, run: Path, predictions: Mapping[str, Pairs]) -> str:
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    pages.filters["percent"] = lambda share: f"{100 * share:.2f}"
+    pages.filters["count"] = "{:,}".format
+    seen = SeenEntities.load(run)
+    return pages.get_template("report.html").render(
+        name=run.resolve().name,
+        task=task,
+        curves=learning_curves(run / "tensorboard", task.main_metric),
+        splits={name: analyse(task, pairs, seen) for name, pairs in predictions.items()},
+        reliability_chart=reliability_chart,
+    )

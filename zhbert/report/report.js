@@ -1,0 +1,116 @@
+// The list of texts. Only a page of them is in the document at a time, and always as text nodes.
+"use strict";
+
+const PAGE = 50;
+
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+// Entities that nest share a line. One that crosses another goes on the next.
+function highlight(characters, entities) {
+  const line = element("p", "text");
+  const open = [{ node: line, end: characters.length }];
+  const crossing = [];
+  let at = 0;
+  function advance(to) {
+    while (open.length > 1 && open.at(-1).end <= to) {
+      const { node, end, caption } = open.pop();
+      node.append(characters.slice(at, end).join(""), element("small", "", caption));
+      at = end;
+    }
+    open.at(-1).node.append(characters.slice(at, to).join(""));
+    at = to;
+  }
+  for (const entity of entities.sort((a, b) => a.start - b.start || b.end - a.end)) {
+    advance(entity.start);
+    if (entity.end > open.at(-1).end) {
+      crossing.push(entity);
+      continue;
+    }
+    const node = Object.assign(element("mark", entity.kind.replace(" ", "-")), { title: entity.kind });
+    open.at(-1).node.append(node);
+    open.push({ ...entity, node });
+  }
+  advance(characters.length);
+  return crossing.length ? [line, ...highlight(characters, crossing)] : [line];
+}
+
+function listItem([record, offset, text, verdicts], { labels, kinds }) {
+  const characters = Array.from(text); // Offsets count code points, as Python does.
+  const sides = ["gold", "predicted"].map((side, index) => {
+    const answers = verdicts
+      .filter((verdict) => verdict[1 + index])
+      .map((verdict) => {
+        const [label, start, end] = verdict[1 + index];
+        const caption = labels[label] + (index ? " " + verdict[3].toFixed(2) : "");
+        return { kind: kinds[verdict[0]], start, end, caption };
+      });
+    const whole = answers.find((answer) => answer.start === undefined);
+    const shown = whole
+      ? [element("mark", whole.kind.replace(" ", "-"), whole.caption)]
+      : highlight(characters, answers);
+    return element("div", side, element("span", "side", side), element("div", "", ...shown));
+  });
+  const hasOneLabel = verdicts.some(([, gold]) => gold?.length === 1);
+  const place = `record ${record}` + (offset ? `, from character ${offset}` : "");
+  const plain = hasOneLabel ? [element("p", "text", text)] : [];
+  return element("li", "", element("span", "place", place), ...plain, ...sides);
+}
+
+function activate(main) {
+  const data = JSON.parse(main.querySelector("script").textContent);
+  const [form, list, more] = ["form", "ol", ".more"].map((part) => main.querySelector(part));
+  const fields = form.elements;
+  let matching = [];
+
+  function showMore() {
+    const next = matching.slice(list.children.length, list.children.length + PAGE);
+    list.append(...next.map((row) => listItem(row, data)));
+    more.hidden = list.children.length === matching.length;
+  }
+
+  function filter() {
+    const [kind, gold, predicted] = [fields.kind.value, fields.gold.value, fields.predicted.value];
+    const search = fields.search.value.toLowerCase();
+    const kindFits = (name) => kind === "all" || (kind === "errors" ? name !== "right" : name === kind);
+    const labelFits = (wanted, answer) => wanted === "" || answer?.[0] === Number(wanted);
+    const fits = (v) => kindFits(data.kinds[v[0]]) && labelFits(gold, v[1]) && labelFits(predicted, v[2]);
+    const everything = kind === "all" && gold + predicted === "";
+    matching = data.rows.filter(
+      ([, , text, verdicts]) =>
+        (everything || verdicts.some(fits)) && (!search || text.toLowerCase().includes(search)),
+    );
+    const [found, listed, leftOut] = [matching.length, data.rows.length, data.leftOut].map((n) =>
+      n.toLocaleString("en"),
+    );
+    form.querySelector("output").value =
+      `${found} of ${listed}` + (data.leftOut ? `; the last ${leftOut} are not in this page` : "");
+    list.replaceChildren();
+    showMore();
+  }
+
+  main.addEventListener("click", (event) => {
+    const choice = event.target.closest("[data-kind]")?.dataset;
+    if (!choice) return;
+    for (const name of ["kind", "gold", "predicted", "search"]) fields[name].value = choice[name] ?? "";
+    filter();
+    form.scrollIntoView();
+  });
+  form.addEventListener("input", filter);
+  form.addEventListener("submit", (event) => event.preventDefault());
+  more.addEventListener("click", showMore);
+  filter();
+}
+
+const splits = document.querySelectorAll("main");
+const tabs = document.querySelectorAll("nav button");
+splits.forEach(activate);
+tabs.forEach((tab, chosen) =>
+  tab.addEventListener("click", () => {
+    splits.forEach((split, index) => (split.hidden = index !== chosen));
+    tabs.forEach((other, index) => other.setAttribute("aria-pressed", index === chosen));
+  }),
+);
