@@ -47,7 +47,9 @@ class Settings(Reading, Hardware):
     model: str = option("google-bert/bert-base-chinese", "Hub name, model folder or earlier run")
     output: str | None = option(None, "new run folder (default: runs/TASK-DATE-TIME)")
 
-    head: Literal["softmax", "crf", "span"] = option("softmax", "the layer on top of BERT")
+    head: Literal["auto", "softmax", "crf", "span"] = option(
+        "auto", "the layer on top of BERT; auto takes span where entities overlap"
+    )
     epochs: int | None = option(None, "passes over the data (default: 2 to 4, by its size)", ge=1)
     max_steps: int | None = option(None, "train for this many steps instead of epochs", ge=1)
     batch_size: int = option(16, "texts a step, over all devices together", ge=1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Record, Span, entity, spans_of
+from ..data.splits import Profile
 from ..data.tokenizer import Tokens
 from ..model import BertConfig
 from ..model.heads import Classifier
@@ -18,10 +19,17 @@ from .ner_tags import TagHead
 from .task import Encoded, Task
 from .verdicts import Verdict, judge_entities
 
+STRAY_OVERLAPS = 0.01  # Up to this share of the entities, they are more likely slips than a design.
+
 
 class Ner(Task):
     name = "ner"
     main_metric = "f1"
+    heads = ("softmax", "crf", "span")
+
+    @classmethod
+    def default_head(cls, train: Profile) -> str:
+        return "span" if train.overlapping > STRAY_OVERLAPS * train.labels.total() else "softmax"
 
     @cached_property
     def finder(self) -> TagHead | SpanHead:

@@ -10,7 +10,7 @@ from ..configs.settings import DATA_SOURCES, Settings
 from ..data.check import problems
 from ..data.records import Pairs, Record
 from ..data.sources import SAMPLES, Source, find_splits
-from ..data.splits import Split, load_splits
+from ..data.splits import Profile, Split, load_splits
 from ..data.tokenizer import Tokenizer
 from ..model import BertConfig
 from ..model.hub import find_model
@@ -19,7 +19,7 @@ from .registry import reader_for, task_named
 from .task import Task
 from .trainer.job import Job
 from .trainer.progress import say
-from .trainer.run_folder import RunFolder
+from .trainer.run_folder import RunFolder, trained_head
 
 Reporter = Callable[[Task, Iterable[Record], RunFolder, dict[str, Pairs]], None]
 
@@ -47,8 +47,9 @@ def prepare(
     if max(tokenizer.pieces.get_vocab().values()) >= config.vocab_size:
         raise UserError(f"{folder}: the tokenizer has more entries than the model has embeddings.")
     labels = sorted(splits["train"].profile.labels)
-    head = settings.head
-    task = task_named(task_name)(tokenizer, labels, max_length, head)
+    kind = task_named(task_name)
+    head = _choose_head(kind, settings.head, splits["train"].profile, folder)
+    task = kind(tokenizer, labels, max_length, head)
 
     notes = problems(splits, tokenizer)
     if "dev" not in splits:
@@ -63,9 +64,12 @@ def prepare(
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
     shown = ", ".join(labels[:20]) + (", ..." if len(labels) > 20 else "")
     notes.insert(0, f"Records: {sizes}. {len(labels)} labels: {shown}")
+    if len(kind.heads) > 1:
+        notes.insert(1, f"Head: {head}")
 
     settings = replace(
         _with_absolute_paths(settings),
+        head=head,  # type: ignore[arg-type]
         max_length=max_length,
         head_lr=settings.head_rate,
         epochs=None if settings.max_steps else settings.epochs or _epochs(len(examples), settings),
@@ -85,6 +89,16 @@ def prepare(
         notes=notes,
         resume=resume,
     )
+
+
+def _choose_head(kind: type[Task], wanted: str, train: Profile, model_folder: Path) -> str:
+    if wanted == "auto":
+        return trained_head(model_folder, kind.name, sorted(train.labels)) or kind.default_head(
+            train
+        )
+    if wanted not in kind.heads:
+        raise UserError(f"--head {wanted}: {kind.name} has only {', '.join(kind.heads)}.")
+    return wanted
 
 
 def _epochs(example_count: int, settings: Settings) -> int:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Record
+from ..data.splits import Profile
 from ..data.tokenizer import Tokenizer, Tokens
 from ..data.windows import Window, cover
 from ..model import BertConfig
@@ -31,11 +32,16 @@ class Encoded(NamedTuple):
 class Task(ABC):
     name: ClassVar[str]
     main_metric: ClassVar[str]  # the score that chooses the best model; higher is better
+    heads: ClassVar[tuple[str, ...]] = ("softmax",)
 
     tokenizer: Tokenizer
     labels: list[str]
     max_length: int
     head: str = "softmax"
+
+    @classmethod
+    def default_head(cls, train: Profile) -> str:
+        return cls.heads[0]
 
     @abstractmethod
     def build_model(self, config: BertConfig) -> Classifier:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import string
 import subprocess
 import sys
@@ -72,6 +73,18 @@ def ner_records(count, seed=0):
     return records
 
 
+def nested_records(count, seed=0):
+    """南京东路 also holds the place 南京, and 星河科技 is a brand as well as an organisation."""
+    records = ner_records(count, seed)
+    for record in records:
+        for outer in list(record["entities"]):
+            if outer["text"] == "南京东路":
+                record["entities"].append(outer | {"end": outer["start"] + 2, "text": "南京"})
+            if outer["text"] == "星河科技":
+                record["entities"].append(outer | {"label": "BRAND"})
+    return records
+
+
 def classify_records(count, seed=0):
     """The label says whether the text names a person."""
     return [
@@ -80,7 +93,7 @@ def classify_records(count, seed=0):
     ]
 
 
-RECORDS = {"ner": ner_records, "classify": classify_records}
+RECORDS = {"ner": ner_records, "nested": nested_records, "classify": classify_records}
 
 
 def write_records(path, records):
@@ -147,6 +160,18 @@ def distance(run, other):
 
 def metrics(run):
     return json.loads(Path(run, "metrics.json").read_text())
+
+
+def counted(scores):
+    """`evaluate`'s scores, without those that metrics.json lacks."""
+    extras = ("interval", "calibration", "conll")
+    return {
+        k: counted(v) if isinstance(v, dict) else v for k, v in scores.items() if k not in extras
+    }
+
+
+def report_listings(page):
+    return [json.loads(x) for x in re.findall('application/json">(.*?)</script>', page.read_text())]
 
 
 def assert_identical(run, other):

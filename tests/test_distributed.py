@@ -3,16 +3,19 @@
 import shutil
 import signal
 import socket
+from pathlib import Path
 
 import psutil
 import pytest
 from helpers import (
+    counted,
     distance,
     finish,
     flags,
     injected,
     last_state,
     metrics,
+    report_listings,
     start,
     wait_for,
     write_corpus,
@@ -36,6 +39,14 @@ def assert_same(run, alone):
     assert distance(run, alone) < 1e-4
     assert metrics(run) == alone.metrics
     assert last_state(run).keys() == last_state(alone).keys()  # so no `module.` either
+    ours, theirs = (
+        [
+            sorted(row[:3] for row in split["rows"])
+            for split in report_listings(Path(r, "report.html"))
+        ]
+        for r in (run, alone)
+    )
+    assert ours == theirs and len(ours) == 2
 
 
 def free_port():
@@ -59,15 +70,19 @@ def test_two_jobs_at_once_on_two_and_four_processes_equal_one_process(exact, alo
     for run in (first, second):
         assert_same(run, alone)
         model = zhbert.load(run, device="cpu", precision="fp32")
-        assert model.evaluate(exact["data"]) == alone.metrics["test"]
+        assert counted(model.evaluate(exact["data"])) == alone.metrics["test"]
 
 
-def test_classify_from_python_on_three_processes(exact, tmp_path):
-    options = exact | {"data": write_corpus(tmp_path / "data", "classify", dev=2), "epochs": 2}
-    one = zhbert.train("classify", output=tmp_path / "one", **options)
-    three = zhbert.train("classify", output=tmp_path / "three", gpus=3, **options)
-    assert three.metrics == one.metrics
-    assert_same(three, one)
+@pytest.mark.parametrize(
+    ("task", "head", "processes"), [("classify", "auto", 3), ("ner", "crf", 2), ("ner", "span", 2)]
+)
+def test_each_head_from_python_on_several_processes(exact, tmp_path, task, head, processes):
+    data = write_corpus(tmp_path / "data", task, dev=2)
+    options = exact | {"data": data, "head": head, "epochs": 2, "max_length": 16, "accumulate": 2}
+    one = zhbert.train(task, output=tmp_path / "one", **options)
+    several = zhbert.train(task, output=tmp_path / "several", gpus=processes, **options)
+    assert several.metrics == one.metrics
+    assert_same(several, one)
 
 
 def test_under_a_users_own_torchrun(exact, alone, tmp_path):

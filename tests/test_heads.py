@@ -1,22 +1,25 @@
-"""The crf and span heads, against sums that are written out in full."""
+"""The crf and span heads: against sums that are written out in full, and in training."""
 
 import itertools
+from collections import Counter
 
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import TINY
+from helpers import TINY, nested_records, write_corpus
 from hypothesis import given
 from hypothesis import strategies as st
 
+import zhbert
 from zhbert.data.notes import Notes
 from zhbert.data.records import Span, entity, spans_of
+from zhbert.data.splits import Profile
 from zhbert.data.tagging import Bioes
 from zhbert.model.crf import log_partition, log_partition_by_halving
 from zhbert.model.heads import CrfTagger
 from zhbert.model.span_head import MATCH_SIZE, SpanScorer, rotate, span_scores
 from zhbert.tasks.ner import Ner
-from zhbert.tasks.tag_decoding import legal_steps
+from zhbert.tasks.tag_decoding import best_spans, legal_steps
 
 SCHEME = Bioes(["A"])
 LEGAL = legal_steps(SCHEME)
@@ -121,3 +124,66 @@ def test_across_windows_each_span_is_found_once_or_counted_as_too_long(tokenizer
     assert found == sorted(set(found) & set(gold))
     assert len(gold) - len(found) == sum(notes.counts.values())
     assert {span for span in gold if span.end - span.start <= 8} <= set(found)
+
+
+def test_decoding_with_learned_transitions_equals_enumeration():
+    torch.manual_seed(3)
+    emissions, learned = torch.randn(5, 5), 2 * torch.randn(5, 5)
+    paths = scores_of_legal_paths(emissions, learned)
+    whole = [
+        path for path in paths if SCHEME.may_follow(0, path[0]) and SCHEME.may_follow(path[-1], 0)
+    ]
+    chances = torch.stack([paths[path] for path in whole]).softmax(dim=0)
+    (found,) = best_spans([emissions], SCHEME, learned)
+    assert [span for span, _ in found] == SCHEME.decode(whole[chances.argmax()]) != []
+    for span, chance in found:
+        holds_it = torch.tensor([span in SCHEME.decode(path) for path in whole])
+        assert chance == pytest.approx(float(chances[holds_it].sum()), abs=1e-5)
+
+
+@pytest.mark.parametrize(("overlapping", "head"), [(0, "softmax"), (10, "softmax"), (11, "span")])
+def test_more_than_stray_overlaps_choose_the_span_head(overlapping, head):
+    assert Ner.default_head(Profile(Counter(A=1000), overlapping=overlapping)) == head
+
+
+@pytest.fixture(scope="module")
+def nested(base, tmp_path_factory):
+    data = write_corpus(tmp_path_factory.mktemp("nested"), "nested", train=200, dev=30, test=30)
+    return base | {"data": data, "epochs": 8, "lr": 3e-3, "max_length": 24}
+
+
+def test_a_nested_corpus_is_learned_by_default_and_found_in_a_long_text(nested, tmp_path):
+    run = zhbert.train("ner", output=tmp_path / "run", **nested)
+    assert run.metrics["test"]["f1"] > 0.97
+    records = nested_records(40, seed=9)
+    found = zhbert.load(run).predict("".join(record["text"] for record in records))["entities"]
+    expected = Counter((e["text"], e["label"]) for r in records for e in r["entities"])
+    right = Counter((e["text"], e["label"]) for e in found) & expected
+    assert right.total() > 0.9 * max(len(found), expected.total())
+    assert right["南京", "LOC"] and right["星河科技", "ORG"] and right["星河科技", "BRAND"]
+
+
+def test_a_crf_learns_says_what_it_cannot_express_and_is_scored_on_all(nested, tmp_path, capsys):
+    run = zhbert.train("ner", output=tmp_path / "run", head="crf", **nested)
+    train, test = (
+        [e["text"] for record in nested_records(*split) for e in record["entities"]]
+        for split in ((200, 0), (30, 2))
+    )
+    lost, lost_in_test = (x.count("南京") + x.count("星河科技") // 2 for x in (train, test))
+    assert f"only --head span can express: {lost} " in capsys.readouterr().err
+    scores = zhbert.load(run).evaluate(nested["data"])
+    assert f"{lost_in_test} entities overlap another" in capsys.readouterr().err
+    assert scores["precision"] == 1 == scores["conll"]["f1"]
+    assert scores["recall"] == pytest.approx(1 - lost_in_test / len(test))
+    assert zhbert.load(run).model.transitions.abs().max() > 0.01
+
+    still = nested | {"model": run, "max_steps": 1, "lr": 0, "head_lr": 0}
+    assert zhbert.train("ner", output=tmp_path / "on", **still).metrics == run.metrics
+    other = zhbert.train("ner", output=tmp_path / "other", head="span", **still)
+    assert other.metrics["test"]["f1"] == 0
+
+
+def test_classify_has_one_head(base, tmp_path):
+    options = base | {"data": write_corpus(tmp_path / "data", "classify")}
+    with pytest.raises(zhbert.UserError, match="--head crf: classify has only softmax"):
+        zhbert.train("classify", output=tmp_path / "run", head="crf", **options)

@@ -7,7 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import yaml
-from helpers import TINY, distance, last_state, metrics, ner_records, write_corpus, write_records
+from helpers import (
+    TINY,
+    counted,
+    distance,
+    last_state,
+    metrics,
+    ner_records,
+    write_corpus,
+    write_records,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -30,13 +39,14 @@ def test_a_task_learns_and_evaluate_repeats_its_scores(trained, task, metric):
     assert run.metrics["test"][metric] > 0.9
     model = zhbert.load(run, device="cpu", precision="fp32")
     for split in ("dev", "test"):
-        assert model.evaluate(run.path.parent / "data" / f"{split}.jsonl") == run.metrics[split]
+        scores = model.evaluate(run.path.parent / "data" / f"{split}.jsonl")
+        assert counted(scores) == run.metrics[split]
 
 
 def test_the_run_folder(trained):
     run = trained["ner"].path
     config = yaml.safe_load((run / "config.yaml").read_text())
-    assert (config["format_version"], config["task"], config["settings"]["lr"]) == (1, "ner", 3e-3)
+    assert (config["format_version"], config["task"], config["settings"]["lr"]) == (2, "ner", 3e-3)
     assert config["versions"]["torch"] == torch.__version__
     assert [len(config["data"][split]["sha256"]) for split in ("train", "dev", "test")] == [64] * 3
     assert "dev after step 200" in (run / "logs" / "rank-0.log").read_text()
@@ -54,17 +64,18 @@ def test_the_model_folder_stands_alone(trained, tmp_path):
 
 
 def test_the_best_model_is_kept_and_alone_meets_the_test_split(base, tmp_path, monkeypatch):
-    scores, weights_seen, count = iter([0.2, 0.6, 0.5, 0.4, 0.99]), [], Inference.count
+    scores, weights_seen, predict = iter([0.2, 0.6, 0.5, 0.4, 0.99]), [], Inference.predict
 
     def spy(self, records):
         weights_seen.append(self.model.classifier.weight.clone())
-        return count(self, records)
+        return predict(self, records)
 
-    monkeypatch.setattr(Inference, "count", spy)
+    monkeypatch.setattr(Inference, "predict", spy)
+    monkeypatch.setattr("zhbert.training.report_run", lambda *_: None)
     monkeypatch.setattr(Ner, "score", lambda *_: {"f1": next(scores)})
     run = zhbert.train("ner", output=tmp_path / "run", epochs=9, patience=2, **base)
     assert run.metrics == {"dev": {"f1": 0.6}, "test": {"f1": 0.99}}
-    assert [torch.equal(seen, weights_seen[1]) for seen in weights_seen] == [0, 1, 0, 0, 1]
+    assert [torch.equal(seen, weights_seen[1]) for seen in weights_seen] == [0, 1, 0, 0, 1, 1]
     assert torch.equal(zhbert.load(run, "cpu").model.classifier.weight, weights_seen[1])
 
 
@@ -197,8 +208,8 @@ def test_a_wrong_setting_is_named_and_leaves_nothing(base, tmp_path, change, mes
 
 def test_a_newer_format_is_refused(trained, tmp_path):
     path = shutil.copytree(trained["ner"].path / "model", tmp_path / "model") / "task.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(UserError, match="format version 2"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    with pytest.raises(UserError, match="format version 99"):
         zhbert.load(path.parent)
 
 

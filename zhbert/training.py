@@ -60,6 +60,8 @@ def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[s
     before = recorded["settings"]
     if under_torchrun():
         before |= {"gpus": "all", "strategy": "ddp", "nodes": 1, "rendezvous": None}
+    if given.get("head") == "auto":
+        del given["head"]
     if given.get("nodes") in (1, "1"):
         before["rendezvous"] = None
     moved = dict.fromkeys(DATA_SOURCES) if "data" in given else {}

@@ -16,7 +16,7 @@ from .job import Job
 from .loop import Trainer
 from .memory import explaining_memory
 from .progress import Progress
-from .run_folder import Run, RunFolder, read_task
+from .run_folder import Run, RunFolder, trained_head
 from .storage import read_model
 
 FEWEST_USEFUL_TOKENS = 1000  # a step on one card; with less, it mostly waits for the others
@@ -53,9 +53,7 @@ def _load_pretrained(model: Classifier, job: Job) -> list[str]:
     """Returns the parameters that stay random. An earlier run's head is kept if it still fits."""
     folder = find_model(job.settings.model)
     stored = read_model(folder)
-    earlier = read_task(folder) if (folder / "task.json").exists() else {}
-    ours = {"task": job.task.name, "head": job.task.head, "labels": job.task.labels}
-    same_head = ours.items() <= earlier.items()
+    same_head = trained_head(folder, job.task.name, job.task.labels) == job.task.head
     fresh = [
         name
         for name in model.state_dict()

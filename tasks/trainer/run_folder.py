@@ -175,9 +175,17 @@ class RunFolder:
 def read_task(model_folder: Path) -> dict[str, Any]:
     path = model_folder / "task.json"
     try:
-        return {"head": "softmax"} | _of_known_version(json.loads(path.read_bytes()), path)
+        about = _of_known_version(json.loads(path.read_bytes()), path)
+        return {"head": "softmax"} | about  # Format 1 had no other head.
     except (OSError, ValueError) as error:
         raise UserError(f"{model_folder} is not a model that zhbert trained: {error}") from error
+
+
+def trained_head(model_folder: Path, task_name: str, labels: list[str]) -> str | None:
+    """The head of an earlier run, if it was trained for this task and these labels."""
+    earlier = read_task(model_folder) if (model_folder / "task.json").exists() else {}
+    fits = (earlier.get("task"), earlier.get("labels")) == (task_name, labels)
+    return earlier["head"] if fits else None
 
 
 def read_calibration(model_folder: Path) -> Calibration:
