@@ -16,7 +16,7 @@ from ..data.records import Record, answers_of
 Outcome = tuple[float, bool]  # an answer's score, and whether it was right
 
 BINS = 10
-SUREST = 1 - 1e-7  # Beyond this, a score's digits are rounding.
+SUREST = 1 - 1e-12  # Beyond this, a score's digits are rounding.
 
 
 class Calibration(NamedTuple):

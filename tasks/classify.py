@@ -34,7 +34,9 @@ class Classify(Task):
         for item, logits in zip(encoded, outputs, strict=True):
             # Every window of a long text votes, by its share of the tokens.
             shares = torch.tensor([max(1.0, w.own_end - w.own_start) for w in item.windows]).float()
-            score, best = ((shares / shares.sum()) @ torch.stack(logits)).softmax(dim=0).max(dim=0)
+            score, best = (
+                ((shares / shares.sum()) @ torch.stack(logits)).double().softmax(dim=0).max(dim=0)
+            )
             label = self.labels[int(best)]
             predicted.append({"text": item.record["text"], "label": label, "score": float(score)})
         return predicted

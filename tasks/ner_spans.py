@@ -64,7 +64,9 @@ class SpanHead:
         likely = (scores > 0).nonzero()
         likely = likely[likely[:, 0] <= likely[:, 1]]
         # An untrained head can like every span. No text has more entities than two a token.
-        chances, order = scores[likely.unbind(dim=1)].sigmoid().sort(descending=True, stable=True)
+        chances, order = (
+            scores[likely.unbind(dim=1)].double().sigmoid().sort(descending=True, stable=True)
+        )
         surest = likely[order[: 2 * len(inside)]].tolist()
         for (first, last, label), chance in zip(surest, chances.tolist(), strict=False):
             span = Span(window.start + first, window.start + last + 1, self.labels[label])
