@@ -55,12 +55,12 @@ def main() -> None:
     sample = list(
         read(Source.at(str(SAMPLES / "ner" / "train.jsonl")), read_ner, Reading(), Notes())
     )
-    pairs = [(gold, prediction(gold)) for gold in random.choices(sample, k=count)]
+    pairs = [(gold | {"place": ":1"}, prediction(gold)) for gold in random.choices(sample, k=count)]
     task = Ner(Tokenizer(Pieces(WordPiece({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2}))), [], 512)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         path = Path(folder, "report.html")
         with timed("write"):
-            write_report(path, task, path.parent, {"test": pairs})
+            write_report(path, task, path.parent, "test.jsonl", pairs)
         print(f"{'size':12} {path.stat().st_size / 1e6:.1f} MB")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         with timed("open"):

@@ -78,15 +78,15 @@ class Split:
         return int(self.kept.sum())
 
     def __iter__(self) -> Iterator[Record]:
-        return (record for _, record in self.located())
-
-    def located(self) -> Iterator[tuple[str, Record]]:
+        """Each record also has its `place` in the file."""
         done = 0
         for batch in self.table.data.to_batches():
             rows = batch.filter(self.kept[done : done + len(batch)])
             done += len(batch)
-            records = map(json.loads, rows["record"].to_pylist())
-            yield from zip(rows["place"].to_pylist(), records, strict=True)
+            for line, place in zip(
+                *rows.select(["record", "place"]).to_pydict().values(), strict=True
+            ):
+                yield json.loads(line) | {"place": place}
 
     def column(self, name: str) -> np.ndarray:
         """`length`, `text_hash` or `answer_hash`, for every row of the file."""

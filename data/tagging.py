@@ -67,10 +67,14 @@ class TagReader:
         return spans
 
 
+def longest_first(spans: Iterable[Span]) -> list[Span]:
+    return sorted(spans, key=lambda span: span.start - span.end)
+
+
 def without_overlaps(spans: Sequence[Span]) -> list[Span]:
-    """A token has one tag, so of two entities that overlap the longer stays."""
+    """A token has one tag, so of two entities that overlap the first in the list stays."""
     kept, taken = [], bytearray(max((span.end for span in spans), default=0))
-    for span in sorted(spans, key=lambda span: span.start - span.end):
+    for span in spans:
         if taken.find(1, span.start, span.end) < 0:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
             kept.append(span)

@@ -36,9 +36,14 @@ def best_paths(emissions: Tensor, lengths: Tensor, transitions: Transitions) -> 
 
 def prefix_scores(emissions: Tensor, start: Tensor, step: Tensor) -> Tensor:
     """The forward algorithm. Entry [b, t, k] is the log-sum over paths that reach tag k at t."""
-    sums = [start + emissions[:, 0]]
-    for t in range(1, emissions.shape[1]):
-        sums.append((sums[-1][:, :, None] + step).logsumexp(dim=1) + emissions[:, t])
+    # As a matrix product of probabilities, which holds K numbers a token and not K². They are
+    # doubles, because a gap of 100 between two scores would underflow a float.
+    first, *later = emissions.double().unbind(dim=1)
+    sums, chances = [start + first], step.double().exp()
+    for emission in later:
+        peak = sums[-1].detach().amax(dim=1, keepdim=True)
+        arriving = ((sums[-1] - peak).exp() @ chances).clamp(min=1e-300)
+        sums.append(arriving.log() + peak + emission)
     return torch.stack(sums, dim=1)
 
 
@@ -56,7 +61,8 @@ def log_partition(emissions: Tensor, mask: Tensor, step: Tensor) -> Tensor:
         return log_partition_by_halving(emissions, mask, step)
     sums = prefix_scores(emissions, emissions.new_zeros(len(step)), step)
     last = (mask.sum(dim=1) - 1).clamp(min=0)
-    return sums.take_along_dim(last[:, None, None], dim=1).logsumexp(dim=(1, 2)) * mask[:, 0]
+    total = sums.take_along_dim(last[:, None, None], dim=1).logsumexp(dim=(1, 2))
+    return total.float() * mask[:, 0]
 
 
 def log_partition_by_halving(emissions: Tensor, mask: Tensor, step: Tensor) -> Tensor:
@@ -68,7 +74,6 @@ def log_partition_by_halving(emissions: Tensor, mask: Tensor, step: Tensor) -> T
     count, length, tags = emissions.shape
     peaks = emissions.detach().amax(dim=2)
     identity = torch.eye(tags, device=step.device)
-    # In double precision, because a gap of 100 between two scores would underflow a float.
     chances = (emissions - peaks[:, :, None]).double().exp()
     steps = torch.cat([identity[None], step.double().exp().expand(length - 1, -1, -1)])
     factors = (steps * chances[:, :, None]).where(mask[:, :, None, None], identity)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .packing import Packing, place, take
 
-NARROWEST, WIDTH_STEP = 256, 128
+NARROW, WIDE, WIDTH_STEP = 256, 512, 128
 
 
 class RowPacking(Packing):
@@ -21,8 +21,9 @@ class RowPacking(Packing):
         self.mask = attention_mask.bool()
         mask = self.mask.cpu().numpy()
         lengths = mask.sum(axis=1).tolist()
-        width = max(NARROWEST, -(-max(lengths) // WIDTH_STEP) * WIDTH_STEP)
-        offsets, rows = _first_fit(lengths, width)
+        least = -(-max(lengths) // WIDTH_STEP) * WIDTH_STEP
+        layouts = [_first_fit(lengths, max(least, width)) for width in (NARROW, WIDE)]
+        offsets, rows, width = min(layouts, key=lambda layout: layout[1] * layout[2])
 
         sentences, positions = mask.nonzero()
         places = offsets[sentences] + mask.cumsum(axis=1)[sentences, positions] - 1
@@ -52,8 +53,8 @@ def packing_for(attention_mask: Tensor) -> Packing:
     return RowPacking(attention_mask) if attention_mask.is_cuda else Packing(attention_mask)
 
 
-def _first_fit(lengths: list[int], width: int) -> tuple[np.ndarray, int]:
-    """Where each sentence starts, and the number of rows. The longest choose first."""
+def _first_fit(lengths: list[int], width: int) -> tuple[np.ndarray, int, int]:
+    """Where each sentence starts, the number of rows and their width. The longest choose first."""
     offsets, filled = np.zeros(len(lengths), dtype=np.int64), [0]
     for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
         row = next((r for r, used in enumerate(filled) if used + lengths[index] <= width), None)
@@ -61,4 +62,4 @@ def _first_fit(lengths: list[int], width: int) -> tuple[np.ndarray, int]:
             row, filled = len(filled), [*filled, 0]
         offsets[index] = row * width + filled[row]
         filled[row] += lengths[index]
-    return offsets, len(filled)
+    return offsets, len(filled), width

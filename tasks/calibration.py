@@ -1,11 +1,11 @@
 """Making a score of 0.8 mean that eight of ten such answers are right.
 
 A fine-tuned BERT is surer than it should be. Two numbers, fitted on dev, correct that (Platt
-scaling). The correction only ever rises with the score, so it changes no answer and no ranking.
+scaling). The correction only ever rises with the score, so it changes no answer, and swaps none.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +16,8 @@ from ..data.records import Record, answers_of
 Outcome = tuple[float, bool]  # an answer's score, and whether it was right
 
 BINS = 10
+FEWEST_ANSWERS = 50  # to fit on
+SLOPES = (0.02, 3.0)  # Above zero, so that the order of the scores holds.
 SUREST = 1 - 1e-12  # Beyond this, a score's digits are rounding.
 
 
@@ -26,27 +28,27 @@ class Calibration(NamedTuple):
     def correct(self, predictions: Iterable[Record]) -> None:
         if self != UNCALIBRATED:
             for answer in chain.from_iterable(map(answers_of, predictions)):
-                answer["score"] = _sigmoid(self.slope * _log_odds(answer["score"]) + self.shift)
+                answer["score"] = float(
+                    _sigmoid(self.slope * _log_odds(answer["score"]) + self.shift)
+                )
 
     @classmethod
     def fit(cls, outcomes: Sequence[Outcome]) -> Self:
-        """Logistic regression, with a pull towards no change so that a few answers move little."""
-        inputs = np.array([(_log_odds(score), 1.0) for score, _ in outcomes]).reshape(-1, 2)
+        """Logistic regression, with a slight pull towards no change, in case all are right."""
+        if len(outcomes) < FEWEST_ANSWERS:
+            return cls()
+        odds = np.array([_log_odds(score) for score, _ in outcomes])
         right = np.array([is_right for _, is_right in outcomes], dtype=float)
-        unchanged = np.array(UNCALIBRATED)
 
-        def cost(weights: np.ndarray) -> float:
-            odds, pull = inputs @ weights, ((weights - unchanged) ** 2).sum() / 2
-            return (np.logaddexp(0, odds) - right * odds).sum() + pull if weights[0] > 0 else np.inf
+        def excess(slope: float, shift: float) -> np.ndarray:
+            return _sigmoid(slope * odds + shift) - right
 
-        weights = unchanged
-        for _ in range(30):  # Newton's method, with each step shortened until it does most good
-            chances = np.exp(-np.logaddexp(0, -inputs @ weights))
-            gradient = inputs.T @ (chances - right) + weights - unchanged
-            curvature = (inputs.T * chances * (1 - chances)) @ inputs + np.eye(2)
-            step = np.linalg.solve(curvature, gradient)
-            weights = min([weights, *(weights - step / 4**n for n in range(6))], key=cost)
-        return cls(*weights.tolist())
+        # The loss is convex, so each number is best where the loss's derivative by it is zero.
+        def best_shift(slope: float) -> float:
+            return _zero_of(lambda shift: excess(slope, shift).sum() + shift, -100, 100)
+
+        slope = _zero_of(lambda s: excess(s, best_shift(s)) @ odds + s - 1, *SLOPES)
+        return cls(slope, best_shift(slope))
 
 
 UNCALIBRATED = Calibration()
@@ -69,5 +71,12 @@ def _log_odds(score: float) -> float:
     return math.log(score / (1 - score))
 
 
-def _sigmoid(log_odds: float) -> float:
-    return (1 + math.tanh(log_odds / 2)) / 2
+def _sigmoid(log_odds: Any) -> Any:
+    return 1 / (1 + np.exp(-log_odds))
+
+
+def _zero_of(rising: Callable[[float], float], low: float, high: float) -> float:
+    for _ in range(24):
+        middle = (low + high) / 2
+        low, high = (middle, high) if rising(middle) < 0 else (low, middle)
+    return (low + high) / 2

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..data.records import Record, spans_of
-from ..data.tagging import without_overlaps
+from ..data.tagging import longest_first, without_overlaps
 from .metrics import Counts, Scores, micro, tally
 
 
 class Conll:
-    """It reads one tag a character, so of entities that overlap it sees only the longest."""
+    """It reads one tag a character, so of entities that overlap it sees the surest or longest."""
 
     def __init__(self) -> None:
         self.counts: Counts = Counter()
@@ -28,7 +28,12 @@ class Conll:
         from seqeval.metrics.sequence_labeling import get_entities
 
         tags = ["O"] * len(record["text"])
-        for start, end, label in without_overlaps(spans_of(record)):
+        scores = {
+            s: e.get("score", 0) for s, e in zip(spans_of(record), record["entities"], strict=True)
+        }
+        for start, end, label in without_overlaps(
+            sorted(longest_first(scores), key=lambda span: -scores[span])
+        ):
             number = self.numbers.setdefault(label, len(self.numbers))
             tags[start:end] = [f"B-{number}", *[f"I-{number}"] * (end - start - 1)]
         return set(get_entities(tags))

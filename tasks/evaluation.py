@@ -1,6 +1,6 @@
 """Scores with what it takes to trust them: their intervals, and the model's calibration."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -27,14 +27,15 @@ def evaluate(task: Task, pairs: Iterable[tuple[Record, Record]]) -> Scores:
         tallies[frozenset(counts.items())] += 1
         outcomes += outcomes_of(verdicts)
 
-    scores, resampled = task.score(total), [task.score(counts) for counts in _resample(tallies)]
+    overall, by_label = [], defaultdict(list)
+    for drawn in map(task.score, _resample(tallies)):
+        overall.append(drawn[task.main_metric])
+        for label, own in drawn["per_label"].items():
+            by_label[label].append(own["f1"])
+    scores = task.score(total)
     for label, own in scores["per_label"].items():
-        drawn = [other["per_label"][label] for other in resampled if label in other["per_label"]]
-        own["interval"] = _interval([other["f1"] for other in drawn])
-    return scores | {
-        "interval": _interval([other[task.main_metric] for other in resampled]),
-        "calibration": reliability(outcomes),
-    }
+        own["interval"] = _interval(by_label[label])
+    return scores | {"interval": _interval(overall), "calibration": reliability(outcomes)}
 
 
 def _resample(tallies: Counter[Tally]) -> Iterable[Counts]:

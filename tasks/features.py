@@ -32,10 +32,10 @@ def _store(task: Task, split: Split, folder: Path) -> None:
     notes = Notes()
 
     def batches() -> Iterator[dict[str, Any]]:
-        for chunk in in_chunks(split.located(), lambda located: len(located[1]["text"]), CHUNK):
+        for chunk in in_chunks(split, lambda record: len(record["text"]), CHUNK):
             rows = []
-            for (place, _), encoded in zip(chunk, task.encode([r for _, r in chunk]), strict=True):
-                notes.at = place
+            for encoded in task.encode(chunk):
+                notes.at = place = encoded.record["place"]
                 rows += [example | {"place": place} for example in task.examples(encoded, notes)]
             yield {name: [row[name] for row in rows] for name in rows[0]}
 

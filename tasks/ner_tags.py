@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..data.batching import NO_LABEL, Example
 from ..data.notes import Notes
 from ..data.records import Span
-from ..data.tagging import Bioes, without_overlaps
+from ..data.tagging import Bioes, longest_first, without_overlaps
 from ..data.windows import Window
 from ..model import BertConfig
 from ..model.heads import CrfTagger, TokenClassifier
@@ -29,7 +29,7 @@ class TagHead:
         self, spans: list[Span], windows: list[Window], notes: Notes
     ) -> Iterable[list[int]]:
         """For each window, the tags of the tokens that it owns."""
-        flat = without_overlaps(spans)
+        flat = without_overlaps(longest_first(spans))
         for _ in range(len(spans) - len(flat)):
             notes.add("entities that overlap a longer one, which only --head span can express")
         tags = self.scheme.encode(flat, windows[-1].end)

@@ -15,6 +15,7 @@ from zhbert.data.records import Span, entity, spans_of
 from zhbert.data.tokenizer import is_visible
 from zhbert.data.windows import cover
 from zhbert.tasks.classify import Classify
+from zhbert.tasks.metrics import count
 from zhbert.tasks.ner import Ner
 
 AWKWARD = "202405aZＡ \n\t\u200b\u3000\u2028\ufeff\ufffd\ue000\u0301İ😀𠮷“…。[SEP]"
@@ -38,7 +39,7 @@ def through_a_perfect_model(task, record, notes):
     labels = [torch.tensor(example["labels"]) for example in task.examples(encoded, notes)]
     assert all(len(window) <= task.max_length for window in labels)
     outputs = [20 * torch.eye(9)[window.clamp(min=0)] for window in labels]
-    return task.decode([encoded], [outputs])[0]
+    return task.decode([encoded], [outputs], None)[0]
 
 
 @given(labelled(), st.integers(8, 64))
@@ -57,7 +58,7 @@ def test_what_tags_cannot_express_is_counted_and_still_scored(tokenizer):
     predicted = through_a_perfect_model(task, record, notes)
     assert spans_of(predicted) == [Span(0, 4, "B"), Span(5, 7, "A")]
     assert list(notes.counts.values()) == [1, 1]
-    assert task.score(task.count(record, predicted))["recall"] == pytest.approx(1 / 3)
+    assert task.score(count(task.judge(record, predicted)))["recall"] == pytest.approx(1 / 3)
 
 
 @given(texts)
@@ -116,7 +117,7 @@ def test_every_window_of_a_long_text_votes_on_its_class(tokenizer):
     task = Classify(tokenizer, ["first", "rest"], 12)
     (encoded,) = task.encode([{"text": "在" * 50}])
     outputs = [torch.tensor([2.0, 0.0])] + [torch.tensor([0.0, 1.0])] * (len(encoded.inputs) - 1)
-    assert task.decode([encoded], [outputs])[0]["label"] == "rest"
+    assert task.decode([encoded], [outputs], None)[0]["label"] == "rest"
 
 
 @pytest.mark.parametrize("task", ["ner", "classify"])

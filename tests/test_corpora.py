@@ -23,6 +23,10 @@ from zhbert.tasks.registry import READERS
 datasets = pytest.importorskip("datasets")
 
 
+def plain(split):
+    return [{k: v for k, v in record.items() if k != "place"} for record in split]
+
+
 def load(source, task="ner"):
     source = source if isinstance(source, Source) else Source.at(source)
     return Split.load(source, READERS[task], Reading())
@@ -81,7 +85,7 @@ def assert_hangzhou(found, copies=1):
         "text": "去杭州",
         "entities": [{"start": 1, "end": 3, "label": "LOC", "text": "杭州"}],
     }
-    assert list(load(found["train"])) == [record] * copies
+    assert plain(load(found["train"])) == [record] * copies
 
 
 def test_a_saved_data_set_and_parquet_keep_their_class_names(hub_style, tmp_path):
@@ -104,7 +108,7 @@ def test_a_saved_data_set_and_parquet_keep_their_class_names(hub_style, tmp_path
 
     table = datasets.Dataset.from_list(classify_records(9)).class_encode_column("label")
     table.to_parquet(tmp_path / "classes")
-    assert list(load(tmp_path / "classes", "classify")) == classify_records(9)
+    assert plain(load(tmp_path / "classes", "classify")) == classify_records(9)
 
 
 def test_a_hub_name_goes_to_datasets_and_a_mistyped_path_does_not(hub_style, tmp_path, monkeypatch):
@@ -131,7 +135,7 @@ def test_a_named_corpus_is_verified_cached_and_credited(tmp_path, monkeypatch):
             corpora.CORPORA, "swapped", corpus._replace(sha256={path.name: "0" * 64})
         )
         said = []
-        assert list(load(find_splits("good", said.append)["train"])) == ner_records(3)
+        assert plain(load(find_splits("good", said.append)["train"])) == ner_records(3)
         with pytest.raises(UserError, match="SHA256"):
             find_splits("swapped", print)
         server.shutdown()
@@ -188,6 +192,8 @@ def test_check_and_training_show_what_is_wrong(base, tmp_path, capsys):
     out = capsys.readouterr().out
     assert [line for line in findings + facts if line not in out] == []
 
-    zhbert.train("ner", output=tmp_path / "run", **base | {"data": tmp_path / "data"})
+    zhbert.train(
+        "ner", output=tmp_path / "run", head="softmax", **base | {"data": tmp_path / "data"}
+    )
     err = capsys.readouterr().err
     assert [line for line in [*findings, "overlap a longer one"] if line not in err] == []

@@ -44,7 +44,8 @@ def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
         }
         settings = Settings(**usual | options)
         config = replace(TINY, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout)
-        dev, data = RECORDS[task_name](30, seed=1), {"train": {"path": "memory"}}
+        dev = [record | {"place": ":1"} for record in RECORDS[task_name](30, seed=1)]
+        data = {"train": {"path": "memory"}}
         job = Job(
             task, settings, config, examples, dev, None, data, partial(report_run, task, records)
         )

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import zhbert
 from zhbert.cli import main
 from zhbert.data.records import Span, entity
-from zhbert.data.tagging import Bioes, without_overlaps
+from zhbert.data.tagging import Bioes, longest_first, without_overlaps
 from zhbert.tasks.calibration import Calibration, reliability
 from zhbert.tasks.classify import Classify
 from zhbert.tasks.conll import Conll
@@ -92,10 +92,20 @@ def test_the_conll_figure_is_seqevals_f1(pairs):
     pairs = [[sorted(spans) for spans in pair] for pair in pairs]
     list(conll.watch([tuple(map(record, pair)) for pair in pairs]))
     tags = [
-        [[scheme.names[n] for n in scheme.encode(without_overlaps(spans), 30)] for spans in side]
+        [
+            [scheme.names[n] for n in scheme.encode(without_overlaps(longest_first(spans)), 30)]
+            for spans in side
+        ]
         for side in zip(*pairs, strict=True)
     ]
     assert conll.scores()["f1"] == pytest.approx(f1_score(*tags, zero_division=0))
+
+
+def test_the_conll_figure_takes_the_surer_of_two_predictions_that_overlap():
+    conll, predicted = Conll(), record([(0, 2, "A"), (0, 3, "A")])
+    predicted["entities"][1]["score"] = 0.51
+    list(conll.watch([(record([(0, 2, "A")]), predicted)]))
+    assert conll.scores()["f1"] == 1
 
 
 def overconfident(count, seed):
@@ -114,10 +124,23 @@ def test_calibration_undoes_overconfidence_on_other_answers():
     assert reliability(corrected)["error"] < 0.025 < 0.1 < reliability(others)["error"]
 
 
-@given(st.lists(st.tuples(st.floats(0, 1), st.booleans())))
+@pytest.mark.parametrize("direction", [1, -1])
+def test_scores_that_say_nothing_become_the_share_right(direction):
+    generator = np.random.default_rng(0)
+    answers = [{"score": 1 / (1 + np.exp(-6 - direction * x))} for x in generator.normal(size=300)]
+    right = generator.random(300) < 0.6
+    Calibration.fit([(a["score"], r) for a, r in zip(answers, right, strict=True)]).correct(answers)
+    assert np.mean([answer["score"] for answer in answers]) == pytest.approx(right.mean(), abs=0.01)
+
+
+def test_a_few_answers_calibrate_nothing():
+    assert Calibration.fit([(0.9, False)] * 49) == (1, 0)
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1))
 def test_calibration_keeps_the_ranking_whatever_dev_shows(outcomes):
     answers = [{"score": score} for score in (0, 0.3, 0.6, 0.99, 1)]
-    Calibration.fit(outcomes).correct(answers)
+    Calibration.fit(outcomes * 50).correct(answers)
     scores = [answer["score"] for answer in answers]
     assert scores == sorted(scores) and 0 <= scores[0] < scores[-1] <= 1
 

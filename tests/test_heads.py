@@ -172,7 +172,7 @@ def test_a_crf_learns_says_what_it_cannot_express_and_is_scored_on_all(nested, t
     lost, lost_in_test = (x.count("南京") + x.count("星河科技") // 2 for x in (train, test))
     assert f"only --head span can express: {lost} " in capsys.readouterr().err
     scores = zhbert.load(run).evaluate(nested["data"])
-    assert f"{lost_in_test} entities overlap another" in capsys.readouterr().err
+    assert f"{lost_in_test} entities overlap an earlier one" in capsys.readouterr().err
     assert scores["precision"] == 1 == scores["conll"]["f1"]
     assert scores["recall"] == pytest.approx(1 - lost_in_test / len(test))
     assert zhbert.load(run).model.transitions.abs().max() > 0.01

@@ -120,6 +120,12 @@ def test_packing_is_reversible(kind, lengths):
     assert torch.equal(packing.from_groups([part for part, _ in packing.to_groups(packed)]), packed)
 
 
+def test_rows_add_at_most_half_as_much_filler_to_a_full_pass():
+    for length in range(1, 513):
+        mask = torch.ones(min(200, 4096 // length), length)
+        assert len(RowPacking(mask).positions) <= 1.5 * 4096
+
+
 HEADS = [TokenClassifier, CrfTagger, SpanScorer, SequenceClassifier]
 
 

@@ -47,7 +47,8 @@ def texts(page, selector):
 @pytest.fixture
 def report(tokenizer, tmp_path, visit):
     def open_report(pairs, kind=Ner):
-        write_report(tmp_path / "page.html", kind(tokenizer, [], 32), tmp_path, {"dev": pairs})
+        pairs = [(gold | {"place": f":{i}"}, found) for i, (gold, found) in enumerate(pairs, 1)]
+        write_report(tmp_path / "page.html", kind(tokenizer, [], 32), tmp_path, "dev", pairs)
         return visit(tmp_path / "page.html")
 
     return open_report
@@ -67,20 +68,20 @@ def test_errors_are_sorted_counted_ranked_and_filtered(report, tmp_path):
     assert texts(page, ".tiles b") == ["25.00"] * 3 + ["1"] * 4
     assert texts(page, ".familiarity td:nth-child(4)") == ["100.00", "0.00"]
     assert texts(page, ".familiarity td:nth-child(5)") == ["1", "3"]
-    assert texts(page, ".place") == ["record 5", "record 4", "record 2", "record 3"]
+    assert texts(page, ".place") == ["dev:5", "dev:4", "dev:2", "dev:3"]
     assert texts(page, ".predicted mark") == ["NBALOC 0.95", "周远LOC 0.70", "杭州LOC 0.60"]
     assert texts(page, ".matrix td[style]") == [*["", "", "1", "1"], *["1", "1", "", ""], "1", ""]
 
     page.click(".matrix .wrong-type button")
-    assert texts(page, ".place") == ["record 4"]
+    assert texts(page, ".place") == ["dev:4"]
     page.click(".tiles .missed")
-    assert texts(page, ".place") == ["record 3"]
+    assert texts(page, ".place") == ["dev:3"]
     page.select_option("[name=kind]", "all")
     page.select_option("[name=gold]", label="PER")
-    assert texts(page, ".place") == ["record 4", "record 1"]
+    assert texts(page, ".place") == ["dev:4", "dev:1"]
     page.select_option("[name=gold]", label="any")
     page.fill("[name=search]", "nba")
-    assert texts(page, ".place") == ["record 5"] and texts(page, "output") == ["1 of 5"]
+    assert texts(page, ".place") == ["dev:5"] and texts(page, "output") == ["1 of 5"]
 
 
 def test_markup_stays_text_and_offsets_count_code_points(report):
@@ -131,6 +132,15 @@ def test_every_run_writes_one(trained, visit, task, metric):
         page.get_by_role("button", name=split, exact=True).click()
         assert f"{100 * scores[metric]:.2f}" in texts(page, ".tiles b")
         assert len(texts(page, ".tiles")) == 1
+
+
+def test_held_out_texts_point_to_their_lines_in_the_training_file(base, tmp_path):
+    records = ner_records(50)
+    options = base | {"data": None, "train": write_records(tmp_path / "all.jsonl", records)}
+    run = zhbert.train("ner", output=tmp_path / "run", max_steps=1, **options)
+    (listing,) = report_listings(run.path / "report.html")
+    assert listing["file"] == "all.jsonl" and len(listing["rows"]) == 5
+    assert all(records[int(line[1:]) - 1]["text"] == text for line, _, text, _ in listing["rows"])
 
 
 def test_evaluate_writes_one_and_never_overwrites(trained, tmp_path, capsys):

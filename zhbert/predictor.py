@@ -63,13 +63,14 @@ class Predictor:
         """
         from .report import refuse_existing, write_report
 
-        if report is not None:
-            refuse_existing(Path(report))
+        page = None if report is None else Path(report).expanduser()
+        if page:
+            refuse_existing(page)
         split = self._read(os.fspath(data), validate(Reading, reading))
         pairs: Iterable[tuple[Record, Record]] = self._inference.predict(split)
-        if report is not None:
+        if page:
             pairs = list(pairs)
-            write_report(Path(report), self.task, self._run, {Path(split.name).name: pairs})
+            write_report(page, self.task, self._run, Path(split.name).name, pairs)
         if not isinstance(self.task, Ner):
             return evaluate(self.task, pairs)
         conll = Conll()
@@ -83,7 +84,7 @@ class Predictor:
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
         if split.profile.overlapping and self.task.head != "span":
             notes.append(
-                f"{split.profile.overlapping:,} entities overlap another. "
+                f"{split.profile.overlapping:,} entities overlap an earlier one. "
                 f"The {self.task.head} head cannot express both, and is scored on all."
             )
         say("\n".join([f"Scoring {len(split):,} records of {split.name}", *notes]))

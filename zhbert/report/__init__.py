@@ -20,7 +20,10 @@ def report_run(
     task: Task, train: Iterable[Record], run: RunFolder, predictions: dict[str, Pairs]
 ) -> None:
     SeenEntities.among(train).save(run.path)
-    write_text(run.path / "report.html", _render(task, run.path, predictions))
+    data = run.read_config()["data"]  # It has no dev file if dev was held out of train.
+    files = {split: data.get(split, data["train"])["path"] for split in predictions}
+    splits = {split: (Path(files[split]).name, pairs) for split, pairs in predictions.items()}
+    write_text(run.path / "report.html", _render(task, run.path, splits))
 
 
 def refuse_existing(path: Path) -> None:
@@ -31,13 +34,14 @@ def refuse_existing(path: Path) -> None:
         raise UserError(f"--report {path}: {path.parent} is not a folder that you can write in.")
 
 
-def write_report(path: Path, task: Task, run: Path, predictions: Mapping[str, Pairs]) -> None:
-    page = _render(task, run, predictions)
-    with path.open("x", encoding="utf-8", errors="backslashreplace") as file:
-        file.write(page)
+def write_report(path: Path, task: Task, run: Path, file: str, pairs: Pairs) -> None:
+    page = _render(task, run, {file: (file, pairs)})
+    with path.open("x", encoding="utf-8", errors="backslashreplace") as output:
+        output.write(page)
 
 
-def _render(task: Task, run: Path, predictions: Mapping[str, Pairs]) -> str:
+def _render(task: Task, run: Path, splits: Mapping[str, tuple[str, Pairs]]) -> str:
+    """Each split has its file's name and its predictions."""
     pages = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -53,6 +57,6 @@ def _render(task: Task, run: Path, predictions: Mapping[str, Pairs]) -> str:
         name=run.resolve().name,
         task=task,
         curves=learning_curves(run / "tensorboard", task.main_metric),
-        splits={name: analyse(task, pairs, seen) for name, pairs in predictions.items()},
+        splits={name: analyse(task, *split, seen) for name, split in splits.items()},
         reliability_chart=reliability_chart,
     )

@@ -33,8 +33,8 @@ class Analysis:
     listing: dict[str, Any]  # for the page's script
 
 
-def analyse(task: Task, pairs: Pairs, seen: SeenEntities) -> Analysis:
-    judged = [(gold["text"], task.judge(gold, predicted)) for gold, predicted in pairs]
+def analyse(task: Task, file: str, pairs: Pairs, seen: SeenEntities) -> Analysis:
+    judged = [(gold, task.judge(gold, predicted)) for gold, predicted in pairs]
     verdicts = [verdict for _, own in judged for verdict in own]
     scores = evaluate(task, pairs)
     return Analysis(
@@ -45,7 +45,7 @@ def analyse(task: Task, pairs: Pairs, seen: SeenEntities) -> Analysis:
         kinds=Counter(verdict.kind for verdict in verdicts),
         familiarity=_by_familiarity(verdicts, seen) if seen else {},
         confusion=_confusion(verdicts, list(scores["per_label"])),
-        listing=ranked_passages(judged, list(scores["per_label"])),
+        listing=ranked_passages(judged, list(scores["per_label"])) | {"file": file},
     )
 
 

@@ -13,7 +13,7 @@ MOST_PASSAGES = 100_000
 
 
 def ranked_passages(
-    judged: Iterable[tuple[str, list[Verdict]]], labels: list[str]
+    judged: Iterable[tuple[Record, list[Verdict]]], labels: list[str]
 ) -> dict[str, Any]:
     """Lists, not objects, to keep the page small. `report.js` names their parts."""
     numbers = {label: number for number, label in enumerate(labels)}
@@ -25,8 +25,8 @@ def ranked_passages(
         return [numbers[answer["label"]], *place]
 
     rows = []
-    for record, (text, verdicts) in enumerate(judged, 1):
-        for offset, passage, own in _passages(text, verdicts):
+    for record, verdicts in judged:
+        for offset, passage, own in _passages(record["text"], verdicts):
             # A missed entity has no score, so it ranks below every wrong prediction.
             doubt = max((_score(v) for v in own if v.kind != RIGHT), default=-1)
             listed = [
@@ -38,7 +38,7 @@ def ranked_passages(
                 ]
                 for v in own
             ]
-            rows.append((doubt, [record, offset, passage, listed]))
+            rows.append((doubt, [record["place"], offset, passage, listed]))
     rows.sort(key=lambda row: -row[0])
     shown = [row for _, row in rows[:MOST_PASSAGES]]
     return {"labels": labels, "kinds": KINDS, "rows": shown, "leftOut": len(rows) - len(shown)}

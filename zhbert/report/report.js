@@ -38,7 +38,7 @@ function highlight(characters, entities) {
   return crossing.length ? [line, ...highlight(characters, crossing)] : [line];
 }
 
-function listItem([record, offset, text, verdicts], { labels, kinds }) {
+function listItem([line, offset, text, verdicts], { labels, kinds, file }) {
   const characters = Array.from(text); // Offsets count code points, as Python does.
   const sides = ["gold", "predicted"].map((side, index) => {
     const answers = verdicts
@@ -55,7 +55,7 @@ function listItem([record, offset, text, verdicts], { labels, kinds }) {
     return element("div", side, element("span", "side", side), element("div", "", ...shown));
   });
   const hasOneLabel = verdicts.some(([, gold]) => gold?.length === 1);
-  const place = `record ${record}` + (offset ? `, from character ${offset}` : "");
+  const place = file + line + (offset ? `, from character ${offset}` : "");
   const plain = hasOneLabel ? [element("p", "text", text)] : [];
   return element("li", "", element("span", "place", place), ...plain, ...sides);
 }
