@@ -15,7 +15,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 # Unicode relates these to no plainer character, so its normal forms do not help.
-_LOOKALIKES = (
+LOOKALIKES = (
     dict.fromkeys("“”„‟", '"')
     | dict.fromkeys("‘’‚‛`´", "'")
     | dict.fromkeys("—–―‐‑‒−", "-")
@@ -103,7 +103,7 @@ class Tokenizer:
         bare = "".join(
             c for c in unicodedata.normalize("NFD", plain) if not unicodedata.combining(c)
         )
-        lookalikes = _LOOKALIKES.get(character) or _LOOKALIKES.get(plain, "")
+        lookalikes = LOOKALIKES.get(character) or LOOKALIKES.get(plain, "")
         for candidate in (character, plain, plain.lower(), bare, bare.lower(), *lookalikes):
             if len(candidate) == 1 and self._first_id(candidate) != self.unknown:
                 return candidate

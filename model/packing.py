@@ -54,6 +54,26 @@ class Packing:
         return torch.cat([take(part, group.slots) for part, group in pairs])
 
 
+class NoPacking(Packing):
+    """The padding stays in. For export, where shapes cannot depend on the mask's values."""
+
+    def __init__(self, attention_mask: Tensor) -> None:
+        self.mask = attention_mask.bool()
+        self.positions = self.pack(torch.arange(self.mask.shape[1]).expand_as(self.mask))
+
+    def pack(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1)
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return packed.unflatten(0, self.mask.shape) * self.mask[:, :, None]
+
+    def to_groups(self, packed: Tensor) -> list[tuple[Tensor, Tensor]]:
+        return [(packed.unflatten(0, self.mask.shape), self.mask[:, None, None, :])]
+
+    def from_groups(self, padded: list[Tensor]) -> Tensor:
+        return self.pack(padded[0])
+
+
 def take(padded: Tensor, slots: Tensor) -> Tensor:
     return padded.flatten(0, 1).index_select(0, slots)
 

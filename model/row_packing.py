@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .packing import Packing, place, take
+from .packing import NoPacking, Packing, place, take
 
 NARROW, WIDE, WIDTH_STEP = 256, 512, 128
 
@@ -50,6 +50,8 @@ class RowPacking(Packing):
 
 
 def packing_for(attention_mask: Tensor) -> Packing:
+    if torch.compiler.is_exporting():
+        return NoPacking(attention_mask)
     return RowPacking(attention_mask) if attention_mask.is_cuda else Packing(attention_mask)
 
 

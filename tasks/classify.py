@@ -23,6 +23,9 @@ class Classify(Task):
     def build_model(self, config: BertConfig) -> SequenceClassifier:
         return SequenceClassifier(config, len(self.labels))
 
+    def in_transformers(self) -> tuple[str, list[str]]:
+        return "BertForSequenceClassification", self.labels
+
     def examples(self, encoded: Encoded, notes: Notes) -> Iterable[Example]:
         label = self.labels.index(encoded.record["label"])
         return [inputs | {"labels": label} for inputs in encoded.inputs]

@@ -10,7 +10,7 @@ from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Record, Span, entity, spans_of
 from ..data.splits import Profile
-from ..data.tokenizer import Tokens
+from ..data.tagging import Bioes
 from ..model import BertConfig
 from ..model.heads import Classifier
 from .metrics import Counts, Scores, micro, per_label
@@ -40,10 +40,15 @@ class Ner(Task):
     def build_model(self, config: BertConfig) -> Classifier:
         return self.finder.build_model(config)
 
-    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        if self.tokenizer.spells_by_character:
-            return [self.tokenizer.characters(text) for text in texts]
-        return super().tokenize(texts)
+    def in_transformers(self) -> tuple[str, list[str]]:
+        """Its pipeline knows only B and I, so S and E go by those names."""
+        prefixes = {"O": "O", "B": "B-", "S": "B-", "I": "I-", "E": "I-"}
+        names = [prefixes[role] + label for role, label in Bioes(self.labels).tags]
+        return "BertForTokenClassification", names
+
+    @property
+    def reads_characters(self) -> bool:
+        return self.tokenizer.spells_by_character
 
     def examples(self, encoded: Encoded, notes: Notes) -> Iterable[Example]:
         answers = self.finder.answers(_token_spans(encoded, notes), encoded.windows, notes)

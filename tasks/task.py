@@ -47,7 +47,17 @@ class Task(ABC):
     def build_model(self, config: BertConfig) -> Classifier:
         """Its `forward` returns outputs, or each row's summed loss when given labels."""
 
+    @abstractmethod
+    def in_transformers(self) -> tuple[str, list[str]]:
+        """The class there that takes this model's weights, and a name for each of its outputs."""
+
+    @property
+    def reads_characters(self) -> bool:
+        return False
+
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        if self.reads_characters:
+            return [self.tokenizer.characters(text) for text in texts]
         return self.tokenizer.word_pieces(texts)
 
     def encode(self, records: Sequence[Record]) -> list[Encoded]:

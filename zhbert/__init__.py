@@ -10,12 +10,19 @@ from typing import TYPE_CHECKING, Any
 from .configs.errors import UserError
 
 if TYPE_CHECKING:
+    from .exporting import export
     from .predictor import Predictor, load
     from .training import Run, train
 
-__all__ = ["Predictor", "Run", "UserError", "load", "train"]
+__all__ = ["Predictor", "Run", "UserError", "export", "load", "train"]
 
-_HOMES = {"Predictor": ".predictor", "load": ".predictor", "Run": ".training", "train": ".training"}
+_HOMES = {
+    "Predictor": ".predictor",
+    "load": ".predictor",
+    "export": ".exporting",
+    "Run": ".training",
+    "train": ".training",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -61,6 +61,12 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--report", metavar="FILE", help="a new HTML page that shows the errors")
     _add_settings(evaluate, "options", [*inference, *reading])
 
+    export = command(subcommands, commands.export)
+    export.add_argument("run", metavar="RUN")
+    export.add_argument("--to", required=True, choices=["hf", "onnx"])
+    export.add_argument("--output", metavar="FOLDER", required=True, help="a new folder")
+    export.add_argument("--int8", action="store_true", help="ONNX with 8-bit weights, for speed")
+
     data = subcommands.add_parser("data", help="Check a corpus, or convert it to records.")
     actions = data.add_subparsers(required=True, metavar="ACTION")
     for run, extra in ((commands.check, ["model"]), (commands.convert, [])):

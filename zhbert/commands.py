@@ -73,6 +73,13 @@ def evaluate(run: str, data: str, json: bool, report: str | None, **options: Any
         show_evaluation(Path(data).name, scores, predictor.task.main_metric)
 
 
+def export(run: str, to: str, output: str, int8: bool) -> None:
+    """Write a trained model as a folder for transformers or ONNX Runtime."""
+    from . import exporting
+
+    print(exporting.export(run, to, output, int8))
+
+
 def check(source: str, task: str, model: str = Settings.model, **reading: Any) -> None:
     """Show what a file, or a folder of splits, holds and what is wrong with it."""
     from .data.splits import load_splits

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, overload
 
 import torch
+from torch import nn
 
 from .configs.errors import UserError
 from .configs.resolve import validate
@@ -18,12 +19,14 @@ from .data.tokenizer import Tokenizer
 from .model import BertConfig
 from .model.hub import find_model
 from .model.weights import load_weights, without_weights
+from .onnx_model import GRAPH, OnnxModel
 from .tasks.conll import Conll
 from .tasks.evaluation import evaluate
 from .tasks.metrics import Scores
 from .tasks.ner import Ner
 from .tasks.prepare import refuse_unusable
 from .tasks.registry import reader_for, task_named
+from .tasks.task import Task
 from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.inference import Inference
 from .tasks.trainer.memory import explaining_memory
@@ -97,7 +100,7 @@ def load(
     precision: str = "auto",
     micro_batch_tokens: int = Hardware.micro_batch_tokens,
 ) -> Predictor:
-    """Open a run folder, or its `model/` alone, on one device."""
+    """Open a run folder, its `model/` alone or an ONNX export, on one device."""
     hardware = validate(
         Hardware,
         {"device": device, "precision": precision, "micro_batch_tokens": micro_batch_tokens},
@@ -107,17 +110,28 @@ def load(
     task = task_named(about["task"])(
         Tokenizer.load(folder), about["labels"], about["max_length"], about["head"]
     )
+    open_model = _open_onnx if (folder / GRAPH).exists() else _open_torch
+    model, chosen, precision = open_model(task, folder, hardware)
+    budget, calibration = hardware.micro_batch_tokens, read_calibration(folder)
+    inference = Inference(task, model, chosen, precision, budget, calibration)
+    return Predictor(inference, Path(run).expanduser())
+
+
+def _open_torch(
+    task: Task, folder: Path, hardware: Hardware
+) -> tuple[nn.Module, torch.device, str]:
     with without_weights():
         model = task.build_model(BertConfig.load(folder))
     load_weights(model, read_model(folder), folder)
-    chosen = _one_device(hardware)
-    precision = choose_precision(hardware.precision, [chosen])
-    with explaining_memory(chosen, hardware.micro_batch_tokens, task.max_length):
-        model = model.to(chosen).eval()
-    budget, calibration = hardware.micro_batch_tokens, read_calibration(folder)
-    return Predictor(
-        Inference(task, model, chosen, precision, budget, calibration), Path(run).expanduser()
-    )
+    device = _one_device(hardware)
+    with explaining_memory(device, hardware.micro_batch_tokens, task.max_length):
+        return model.to(device).eval(), device, choose_precision(hardware.precision, [device])
+
+
+def _open_onnx(task: Task, folder: Path, hardware: Hardware) -> tuple[nn.Module, torch.device, str]:
+    if hardware.device == "cuda" or hardware.precision not in ("auto", "fp32"):
+        raise UserError(f"{folder} is an ONNX export, which runs on the CPU in its own precision.")
+    return OnnxModel(folder), torch.device("cpu"), "fp32"
 
 
 def _one_device(hardware: Hardware) -> torch.device:

@@ -1,0 +1,106 @@
+"""A folder that `zhbert.load` runs with ONNX Runtime. It is checked against torch first."""
+
+import logging
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import torch
+from safetensors.torch import save
+from torch import nn
+
+from ..configs.errors import UserError
+from ..configs.settings import Reading
+from ..data.batching import collate, within_budget
+from ..data.formats import read
+from ..data.notes import Notes
+from ..data.sources import SAMPLES, find_splits
+from ..model.attention import MultiHeadAttention
+from ..onnx_model import DECODER_WEIGHTS, GRAPH, INPUTS, OnnxModel, require
+from ..predictor import Predictor
+from ..tasks.registry import reader_for
+from ..tasks.trainer.progress import say
+
+# The outputs' distance from torch's, as a share of their size.
+MOST_ERROR, MOST_ERROR_INT8 = 1e-3, 0.25
+
+
+def write_onnx(predictor: Predictor, source: Path, folder: Path, int8: bool) -> None:
+    require("onnx", "onnxscript", "onnxruntime")
+    model = predictor.model
+    for path in source.glob("*.json"):
+        shutil.copyfile(path, folder / path.name)
+    # The head's own parameters, such as a CRF's transitions, are used after the graph.
+    (folder / DECODER_WEIGHTS).write_bytes(save(dict(model.named_parameters(recurse=False))))
+    with _quietly():
+        _trace(model, predictor.task.max_length, folder / GRAPH)
+        if int8:
+            _quantise(folder / GRAPH)
+    error, most = _error(predictor, OnnxModel(folder)), MOST_ERROR_INT8 if int8 else MOST_ERROR
+    if not error < most:
+        remedy = "Export it without --int8." if int8 else "Try other versions of the ONNX packages."
+        raise UserError(
+            f"The export's outputs are {error:.1%} off torch's, so it was not kept. {remedy}"
+        )
+    say(f"Checked against torch on sample texts: the outputs differ by {error:.2%}.")
+
+
+def _trace(model: nn.Module, max_length: int, path: Path) -> None:
+    for module in model.modules():
+        if isinstance(module, MultiHeadAttention):
+            module.fused = False  # The plain formula is fewer ONNX operators than the kernel's.
+    shape = {0: torch.export.Dim("batch"), 1: torch.export.Dim("tokens", max=max_length)}
+    torch.onnx.export(
+        model,
+        tuple(torch.ones(3, 5, dtype=torch.long) for _ in INPUTS),
+        path,
+        input_names=INPUTS,
+        output_names=["outputs"],
+        dynamic_shapes=[shape] * len(INPUTS),
+        external_data=False,
+        verbose=False,
+    )
+
+
+def _quantise(path: Path) -> None:
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    graph = onnx.load(path)
+    del graph.graph.value_info[
+        :
+    ]  # The quantiser transposes weights, and trips on their old shapes.
+    # Seven bits: with eight, the sums overflow on a CPU without VNNI instructions.
+    quantize_dynamic(graph, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
+
+
+def _error(predictor: Predictor, exported: OnnxModel) -> float:
+    """The worst over batches of several shapes, from one token to a full window."""
+    task = predictor.task
+    sample = find_splits(SAMPLES / task.name, say)["dev"]
+    texts = [r["text"] for r in islice(read(sample, reader_for(task.name), Reading(), Notes()), 24)]
+    errors = []
+    for group in (texts, ["".join(texts)], [texts[0][0]]):
+        rows = [
+            row for item in task.encode([{"text": text} for text in group]) for row in item.inputs
+        ]
+        for indices in within_budget(rows, 512):
+            batch = collate([rows[index] for index in indices], torch.device("cpu"))
+            with torch.no_grad():
+                expected = predictor.model(**batch)
+            errors.append((exported(**batch) - expected).norm() / expected.norm())
+    return float(torch.stack(errors).max())
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser warn about matters that are not the user's."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
