@@ -46,10 +46,10 @@ def with_labels(example: Example, head: str) -> Example:
     return example | {"labels": [1, 1, 0] if head == "span" else tags}
 
 
-def zhbert_step(device: torch.device, head: str) -> Step:
+def zhbert_step(device: torch.device, head: str, settings: Settings) -> Step:
     tokenizer = Tokenizer(Pieces(WordPiece({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2})))
     task = Ner(tokenizer, LABELS, 512, head)
-    stepper = Stepper(task, task.build_model(CONFIG).to(device), Settings(), 10, World([device]))
+    stepper = Stepper(task, task.build_model(CONFIG).to(device), settings, 10, World([device]))
     return lambda batch: stepper.step(0, [with_labels(e, head) for e in batch])
 
 
@@ -116,6 +116,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=4, help="a round")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--heads", action="store_true", help="compare our heads, and no peer")
+    parser.add_argument("--cuda-graphs", choices=["off", "on"], default=Settings.cuda_graphs)
     options = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
@@ -123,9 +124,12 @@ def main() -> None:
     precision = choose_precision("auto", [device])
     epoch = grouped_batches(options.data, options.batch_size)
     examples = [example for batch in epoch for example in batch]
-    steps = {"zhbert": zhbert_step(device, "softmax")}
+    settings = Settings(cuda_graphs=options.cuda_graphs)
+    steps = {"zhbert": zhbert_step(device, "softmax", settings)}
     if options.heads:
-        steps |= {f"zhbert, {head}": zhbert_step(device, head) for head in ("crf", "span")}
+        steps |= {
+            f"zhbert, {head}": zhbert_step(device, head, settings) for head in ("crf", "span")
+        }
     else:
         steps["transformers, tuned"] = transformers_step(device, precision)
         steps["transformers, defaults"] = transformers_step(device, "fp32")

@@ -33,6 +33,9 @@ class Hardware:
     micro_batch_tokens: int = option(
         4096, "most tokens on a device at once; lower it to save memory", ge=1
     )
+    cuda_graphs: Literal["off", "on"] = option(
+        "off", "on one card, record the kernels and replay them"
+    )
     timeout: float = option(1800, "seconds that a process waits for the others", gt=0)
 
 

@@ -19,7 +19,6 @@ from .attention import MultiHeadAttention
 from .config import ACTIVATIONS, BertConfig
 from .hub import find_model
 from .packing import Packing
-from .row_packing import packing_for
 from .weights import load_weights, read_weights, without_weights
 
 
@@ -76,6 +75,7 @@ class Embeddings(nn.Module):
         self.segment = nn.Embedding(config.type_vocab_size, config.hidden_size)
         self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.packing = Packing  # or a subclass: they differ in layout, and not in results
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
@@ -89,7 +89,7 @@ class Embeddings(nn.Module):
             attention_mask = torch.ones_like(input_ids)
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
-        packing = packing_for(attention_mask)
+        packing = self.packing(attention_mask)
         hidden = (
             self.word(packing.pack(input_ids))
             + self.segment(packing.pack(token_type_ids))

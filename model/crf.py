@@ -57,8 +57,6 @@ def path_scores(emissions: Tensor, tags: Tensor, step: Tensor) -> Tensor:
 
 def log_partition(emissions: Tensor, mask: Tensor, step: Tensor) -> Tensor:
     """The log of the sum over all paths, [B]. Any tag may come first or last."""
-    if emissions.is_cuda and len(step) <= MOST_TAGS_FOR_HALVING:
-        return log_partition_by_halving(emissions, mask, step)
     sums = prefix_scores(emissions, emissions.new_zeros(len(step)), step)
     last = (mask.sum(dim=1) - 1).clamp(min=0)
     total = sums.take_along_dim(last[:, None, None], dim=1).logsumexp(dim=(1, 2))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from .bert import Bert, initialise
 from .config import BertConfig
-from .crf import log_partition, path_scores
+from .crf import MOST_TAGS_FOR_HALVING, log_partition, log_partition_by_halving, path_scores
 
 
 class Classifier(nn.Module):
@@ -73,8 +73,10 @@ class CrfTagger(Classifier):
             labels.gather(1, order),
         )
         step = self.transitions.masked_fill(~self.legal.to(tags.device), -torch.inf)
+        halves = packing.spares_kernels and len(step) <= MOST_TAGS_FOR_HALVING
+        partition = log_partition_by_halving if halves else log_partition
         with torch.autocast(tags.device.type, enabled=False):
-            return log_partition(emissions, tags >= 0, step) - path_scores(emissions, tags, step)
+            return partition(emissions, tags >= 0, step) - path_scores(emissions, tags, step)
 
 
 class SequenceClassifier(Classifier):

@@ -19,6 +19,8 @@ class Group(NamedTuple):
 class Packing:
     """Where the real tokens of one batch are. Packed order is longest sentence first."""
 
+    spares_kernels = False  # whether to do more arithmetic for fewer kernels, as suits a GPU
+
     def __init__(self, attention_mask: Tensor) -> None:
         self.mask = attention_mask.bool()
         # Planned on the CPU: one copy from the GPU instead of a wait for every size.

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .packing import NoPacking, Packing, place, take
+from .packing import Packing, place, take
 
 NARROW, WIDE, WIDTH_STEP = 256, 512, 128
 
 
 class RowPacking(Packing):
     """N counts the filler at the end of each row too. Nothing that it computes is ever read."""
+
+    spares_kernels = True
 
     def __init__(self, attention_mask: Tensor) -> None:
         self.mask = attention_mask.bool()
@@ -47,12 +49,6 @@ class RowPacking(Packing):
 
     def from_groups(self, padded: list[Tensor]) -> Tensor:
         return padded[0].flatten(0, 1)
-
-
-def packing_for(attention_mask: Tensor) -> Packing:
-    if torch.compiler.is_exporting():
-        return NoPacking(attention_mask)
-    return RowPacking(attention_mask) if attention_mask.is_cuda else Packing(attention_mask)
 
 
 def _first_fit(lengths: list[int], width: int) -> tuple[np.ndarray, int, int]:

@@ -137,7 +137,7 @@ def model_and_labels(head, mask):
 
 
 @pytest.mark.parametrize("head", HEADS)
-def test_the_gpus_packing_changes_nothing(head, monkeypatch):
+def test_the_gpus_packing_changes_nothing(head):
     inputs = batch((60, 3, 25, 64, 1, 64, 50, 9, 64))
     inputs["attention_mask"][3, 60:62] = 0
     model, labels = model_and_labels(head, inputs["attention_mask"])
@@ -147,7 +147,7 @@ def test_the_gpus_packing_changes_nothing(head, monkeypatch):
         return losses, model(**inputs), torch.autograd.grad(losses.sum(), list(model.parameters()))
 
     expected = run()
-    monkeypatch.setattr("zhbert.model.bert.packing_for", RowPacking)
+    model.bert.embeddings.packing = RowPacking
     torch.testing.assert_close(run(), expected, atol=2e-3, rtol=1e-4)
 
 

@@ -13,6 +13,7 @@ from ...configs.errors import UserError
 from ...configs.settings import Settings
 from ...data.batching import Example, collate, deal, micro_batches
 from ...model.heads import Classifier
+from ...model.row_packing import RowPacking
 from ..task import Task
 from .distributed import World
 from .optim import Optimiser
@@ -40,7 +41,8 @@ class Stepper:
             )
         elif settings.strategy == "dp" and (world.device.type == "cuda" or not _has_cards()):
             self.wrapped = nn.DataParallel(self.wrapped, device_ids=world.devices)
-        elif world.device.type == "cuda":
+        elif world.device.type == "cuda" and settings.cuda_graphs == "on":
+            model.bert.embeddings.packing = RowPacking
             model.bert.layers.forward = Replayer(model.bert.layers)  # type: ignore[assignment]
             self.optimiser.keeps_gradients = True
 

@@ -1,5 +1,6 @@
 """A folder that `zhbert.load` runs with ONNX Runtime. It is checked against torch first."""
 
+import copy
 import logging
 import shutil
 import warnings
@@ -19,6 +20,8 @@ from ..data.formats import read
 from ..data.notes import Notes
 from ..data.sources import SAMPLES, find_splits
 from ..model.attention import MultiHeadAttention
+from ..model.bert import Embeddings
+from ..model.packing import NoPacking
 from ..onnx_model import DECODER_WEIGHTS, GRAPH, INPUTS, OnnxModel, require
 from ..predictor import Predictor
 from ..tasks.registry import reader_for
@@ -30,7 +33,7 @@ MOST_ERROR, MOST_ERROR_INT8 = 1e-3, 0.25
 
 def write_onnx(predictor: Predictor, source: Path, folder: Path, int8: bool) -> None:
     require("onnx", "onnxscript", "onnxruntime")
-    model = predictor.model
+    model = copy.deepcopy(predictor.model)  # The check is against the model as it was.
     for path in source.glob("*.json"):
         shutil.copyfile(path, folder / path.name)
     # The head's own parameters, such as a CRF's transitions, are used after the graph.
@@ -50,6 +53,8 @@ def write_onnx(predictor: Predictor, source: Path, folder: Path, int8: bool) -> 
 
 def _trace(model: nn.Module, max_length: int, path: Path) -> None:
     for module in model.modules():
+        if isinstance(module, Embeddings):
+            module.packing = NoPacking
         if isinstance(module, MultiHeadAttention):
             module.fused = False  # The plain formula is fewer ONNX operators than the kernel's.
     shape = {0: torch.export.Dim("batch"), 1: torch.export.Dim("tokens", max=max_length)}
