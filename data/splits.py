@@ -42,6 +42,10 @@ class Profile:
             reached = max(reached, earlier["end"])
             self.overlapping += later["start"] < reached
 
+    @property
+    def overlap_share(self) -> float:
+        return self.overlapping / max(1, self.labels.total())
+
     def add_characters(self, text: str) -> None:
         codes = np.frombuffer(text.encode("utf-32-le", errors="surrogatepass"), dtype=np.uint32)
         distinct, counts = np.unique(codes, return_counts=True)

@@ -29,12 +29,12 @@ class Ner(Task):
 
     @classmethod
     def default_head(cls, train: Profile) -> str:
-        return "span" if train.overlapping > STRAY_OVERLAPS * train.labels.total() else "softmax"
+        return "span" if train.overlap_share > STRAY_OVERLAPS else "softmax"
 
     @cached_property
     def finder(self) -> TagHead | SpanHead:
         if self.head == "span":
-            return SpanHead(self.labels)
+            return SpanHead(self.labels, self.overlaps)
         return TagHead(self.labels, crf=self.head == "crf")
 
     def build_model(self, config: BertConfig) -> Classifier:

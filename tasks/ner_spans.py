@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from ..data.batching import NO_LABEL, Example
 from ..data.notes import Notes
 from ..data.records import Span
+from ..data.tagging import without_overlaps
 from ..data.windows import Window
 from ..model import BertConfig
 from ..model.span_head import SpanScorer, span_scores
@@ -14,8 +15,8 @@ from .task import Encoded
 
 
 class SpanHead:
-    def __init__(self, labels: Sequence[str]) -> None:
-        self.labels = labels
+    def __init__(self, labels: Sequence[str], overlaps: bool) -> None:
+        self.labels, self.overlaps = labels, overlaps
         self.ids = {label: number for number, label in enumerate(labels)}
 
     def build_model(self, config: BertConfig) -> SpanScorer:
@@ -49,14 +50,14 @@ class SpanHead:
     def find(
         self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
     ) -> list[list[tuple[Span, float]]]:
-        return [
-            sorted(
-                found
-                for window, features in zip(item.windows, by_window, strict=True)
-                for found in self._likely(window, features)
-            )
-            for item, by_window in zip(encoded, outputs, strict=True)
-        ]
+        found = []
+        for item, by_window in zip(encoded, outputs, strict=True):
+            pairs = zip(item.windows, by_window, strict=True)
+            chances = {span: chance for pair in pairs for span, chance in self._likely(*pair)}
+            surest = sorted(chances, key=chances.__getitem__, reverse=True)
+            kept = surest if self.overlaps else without_overlaps(surest)
+            found.append([(span, chances[span]) for span in sorted(kept)])
+        return found
 
     def _likely(self, window: Window, features: Tensor) -> Iterator[tuple[Span, float]]:
         inside = features[1 : 1 + window.end - window.start]  # without [CLS] and [SEP]

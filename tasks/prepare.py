@@ -21,6 +21,8 @@ from .trainer.job import Job
 from .trainer.progress import say
 from .trainer.run_folder import RunFolder, trained_head
 
+FLAT = 0.001  # With no more overlaps than this share, a corpus's predictions have none.
+
 Reporter = Callable[[Task, Iterable[Record], RunFolder, dict[str, Pairs]], None]
 
 
@@ -49,7 +51,7 @@ def prepare(
     labels = sorted(splits["train"].profile.labels)
     kind = task_named(task_name)
     head = _choose_head(kind, settings.head, splits["train"].profile, folder)
-    task = kind(tokenizer, labels, max_length, head)
+    task = kind(tokenizer, labels, max_length, head, splits["train"].profile.overlap_share > FLAT)
 
     notes = problems(splits, tokenizer)
     if "dev" not in splits:

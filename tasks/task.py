@@ -38,6 +38,7 @@ class Task(ABC):
     labels: list[str]
     max_length: int
     head: str = "softmax"
+    overlaps: bool = True  # whether answers may share characters, where the head allows it
 
     @classmethod
     def default_head(cls, train: Profile) -> str:

@@ -115,7 +115,13 @@ def test_replayed_dropout_follows_the_seed_alone(tiny):
 @pytest.mark.parametrize(("precision", "graphs"), [("fp16", "off"), ("fp16", "on"), ("auto", "on")])
 def test_half_precision_learns(train, precision, graphs):
     run = train(
-        "ner", dropout=0.1, device="cuda", precision=precision, cuda_graphs=graphs, epochs=8
+        "ner",
+        dropout=0.1,
+        device="cuda",
+        precision=precision,
+        cuda_graphs=graphs,
+        fgm=0.1,
+        epochs=8,
     )
     assert run.metrics["dev"]["f1"] > 0.9
 

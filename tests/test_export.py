@@ -85,6 +85,7 @@ def test_onnx_predicts_what_the_run_does(runs, tmp_path, name):
     for found, wanted in zip(exported.predict(texts), expected, strict=True):
         answers = [pytest.approx(answer, abs=1e-4) for answer in wanted.get("entities", [wanted])]
         assert found.get("entities", [found]) == answers
+    assert not exported.task.overlaps
     assert expected[-1].get("entities", True)
 
 

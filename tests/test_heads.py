@@ -126,6 +126,15 @@ def test_across_windows_each_span_is_found_once_or_counted_as_too_long(tokenizer
     assert {span for span in gold if span.end - span.start <= 8} <= set(found)
 
 
+@pytest.mark.parametrize(("overlaps", "ends"), [(True, [2, 4]), (False, [2])])
+def test_a_flat_corpus_gets_the_surer_of_two_spans(tokenizer, monkeypatch, overlaps, ends):
+    task, scores = Ner(tokenizer, ["A"], 40, "span", overlaps), torch.full((6, 4, 1), -9.0)
+    scores[1, 1], scores[1, 3] = 3, 2
+    monkeypatch.setattr("zhbert.tasks.ner_spans.span_scores", lambda scores, _: scores)
+    (found,) = task.decode(task.encode([{"text": "南京东路"}]), [[scores]], None)
+    assert spans_of(found) == [Span(0, end, "A") for end in ends]
+
+
 def test_decoding_with_learned_transitions_equals_enumeration():
     torch.manual_seed(3)
     emissions, learned = torch.randn(5, 5), 2 * torch.randn(5, 5)

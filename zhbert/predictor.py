@@ -33,7 +33,7 @@ from .tasks.trainer.memory import explaining_memory
 from .tasks.trainer.precision import choose_precision
 from .tasks.trainer.probe import trial
 from .tasks.trainer.progress import say
-from .tasks.trainer.run_folder import read_calibration, read_task
+from .tasks.trainer.run_folder import TASK_FIELDS, read_calibration, read_task
 from .tasks.trainer.storage import read_model
 
 PathLike = str | os.PathLike[str]
@@ -85,10 +85,10 @@ class Predictor:
         split = Split.load(source, reader_for(self.task.name), reading)
         refuse_unusable(split)
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
-        if split.profile.overlapping and self.task.head != "span":
+        if split.profile.overlapping and not (self.task.head == "span" and self.task.overlaps):
             notes.append(
                 f"{split.profile.overlapping:,} entities overlap an earlier one. "
-                f"The {self.task.head} head cannot express both, and is scored on all."
+                "This model cannot express both, and is scored on all."
             )
         say("\n".join([f"Scoring {len(split):,} records of {split.name}", *notes]))
         return split
@@ -108,7 +108,7 @@ def load(
     folder = find_model(Path(run))
     about = read_task(folder)
     task = task_named(about["task"])(
-        Tokenizer.load(folder), about["labels"], about["max_length"], about["head"]
+        Tokenizer.load(folder), **{name: about[name] for name in TASK_FIELDS}
     )
     open_model = _open_onnx if (folder / GRAPH).exists() else _open_torch
     model, chosen, precision = open_model(task, folder, hardware)

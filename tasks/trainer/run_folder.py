@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .job import Job
 
 FORMAT_VERSION = 2
+TASK_FIELDS = ("labels", "max_length", "head", "overlaps")
 _LIBRARIES = ("zhbert", "tokenizers", "safetensors", "datasets", "numpy")
 
 
@@ -113,11 +114,7 @@ class RunFolder:
         self.model.mkdir(exist_ok=True)
         self.checkpoints.mkdir(exist_ok=True)
         task, version = job.task, {"format_version": FORMAT_VERSION, "task": job.task.name}
-        about_task = version | {
-            "head": task.head,
-            "labels": task.labels,
-            "max_length": task.max_length,
-        }
+        about_task = version | {name: getattr(task, name) for name in TASK_FIELDS}
         write_text(self.model / "task.json", _json(about_task))
         write_text(self.model / "config.json", job.config.to_json())
         write_text(self.model / "tokenizer.json", task.tokenizer.to_json())
@@ -176,7 +173,7 @@ def read_task(model_folder: Path) -> dict[str, Any]:
     path = model_folder / "task.json"
     try:
         about = _of_known_version(json.loads(path.read_bytes()), path)
-        return {"head": "softmax"} | about  # Format 1 had no other head.
+        return {"head": "softmax", "overlaps": False} | about  # Format 1 had only these.
     except (OSError, ValueError) as error:
         raise UserError(f"{model_folder} is not a model that zhbert trained: {error}") from error
 

@@ -16,7 +16,7 @@ from ...model.heads import Classifier
 from ...model.row_packing import RowPacking
 from ..task import Task
 from .distributed import World
-from .optim import Optimiser
+from .optim import Optimiser, pushed_uphill
 from .precision import InPrecision
 from .replay import Replayer
 
@@ -32,6 +32,7 @@ class Stepper:
         self, task: Task, model: Classifier, settings: Settings, total_steps: int, world: World
     ) -> None:
         self.task, self.settings, self.world = task, settings, world
+        self.words = model.bert.embeddings.word.weight
         self.precision = world.precision(settings.precision)
         self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
         self.wrapped: nn.Module = InPrecision(model, self.precision)
@@ -58,8 +59,14 @@ class Stepper:
         budget = settings.micro_batch_tokens * len(world.devices)
         parts = micro_batches(share, settings.accumulate, budget)
 
-        # DDP averages the ranks' gradients. Times their number, that is the sum we want.
-        losses = self._backward(parts, world.size / terms) if parts else self.idle(batch[0])
+        def add_gradients() -> Tensor:
+            # DDP averages the ranks' gradients. Times their number, that is the sum we want.
+            return self._backward(parts, world.size / terms) if parts else self.idle(batch[0])
+
+        losses = add_gradients()
+        if settings.fgm:
+            with pushed_uphill(self.words, settings.fgm):
+                add_gradients()
         gradients_are_finite = self.optimiser.clip()
         loss = world.sum([float(losses.sum())])[0] / terms
         if not (math.isfinite(loss) and gradients_are_finite):
