@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -51,8 +51,11 @@ def validate(group: type[Group], values: Mapping[str, Any]) -> Group:
         raise UserError("\n".join(problems)) from error
 
 
-def read_recipe(recipe: str | Path) -> dict[str, Any]:
-    """A YAML file of settings, or the name of one in this folder."""
+def read_recipe(recipe: str | Path, task: str | None, tasks: Collection[str]) -> dict[str, Any]:
+    """A YAML file of settings, or the name of one in this folder.
+
+    Settings under a task's name are for that task alone, and win over the others.
+    """
     path = Path(recipe) if Path(recipe).is_file() else RECIPES / f"{recipe}.yaml"
     if not path.is_file():
         names = ", ".join(sorted(known.stem for known in RECIPES.glob("*.yaml")))
@@ -61,6 +64,12 @@ def read_recipe(recipe: str | Path) -> dict[str, Any]:
         values = yaml.safe_load(path.read_bytes()) or {}
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
+    shared = _lines(values, path)
+    own = {name: _lines(shared.pop(name), path) for name in tasks if name in shared}
+    return overlay(shared, own.get(task or "", {}))
+
+
+def _lines(values: Any, path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise UserError(f"{path}: a recipe is lines of `setting: value`, such as `epochs: 3`.")
     return {str(name).replace("-", "_"): value for name, value in values.items()}

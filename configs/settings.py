@@ -34,7 +34,7 @@ class Hardware:
         4096, "most tokens on a device at once; lower it to save memory", ge=1
     )
     cuda_graphs: Literal["off", "on"] = option(
-        "off", "on one card, record the kernels and replay them"
+        "on", "on one card, record the kernels and replay them"
     )
     timeout: float = option(1800, "seconds that a process waits for the others", gt=0)
 
@@ -53,9 +53,13 @@ class Settings(Reading, Hardware):
     head: Literal["auto", "softmax", "crf", "span"] = option(
         "auto", "the layer on top of BERT; auto takes span where entities overlap"
     )
-    epochs: int | None = option(None, "passes over the data (default: 2 to 4, by its size)", ge=1)
+    epochs: int | None = option(None, "passes over the data (default: 2 to 30, by its size)", ge=1)
     max_steps: int | None = option(None, "train for this many steps instead of epochs", ge=1)
-    batch_size: int = option(16, "texts a step, over all devices together", ge=1)
+    batch_size: int | None = option(
+        None,
+        "texts a step, over all devices together (default: 16, up to 64 for a large corpus)",
+        ge=1,
+    )
     accumulate: int = option(1, "split each device's share into at least this many passes", ge=1)
     max_length: int | None = option(
         None, "tokens a window; longer texts get several (default: the model's limit)", ge=8

@@ -19,6 +19,7 @@ from .attention import MultiHeadAttention
 from .config import ACTIVATIONS, BertConfig
 from .hub import find_model
 from .packing import Packing
+from .row_packing import RowPacking
 from .weights import load_weights, read_weights, without_weights
 
 
@@ -75,7 +76,7 @@ class Embeddings(nn.Module):
         self.segment = nn.Embedding(config.type_vocab_size, config.hidden_size)
         self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = nn.Dropout(config.hidden_dropout_prob)
-        self.packing = Packing  # or a subclass: they differ in layout, and not in results
+        self.packing: type[Packing] | None = None  # None takes the layout that suits the device
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
@@ -89,7 +90,7 @@ class Embeddings(nn.Module):
             attention_mask = torch.ones_like(input_ids)
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
-        packing = self.packing(attention_mask)
+        packing = (self.packing or (RowPacking if input_ids.is_cuda else Packing))(attention_mask)
         hidden = (
             self.word(packing.pack(input_ids))
             + self.segment(packing.pack(token_type_ids))

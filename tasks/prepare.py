@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ..configs.by_size import sized
 from ..configs.errors import UserError
 from ..configs.settings import DATA_SOURCES, Settings
 from ..data.check import problems
@@ -21,6 +22,7 @@ from .trainer.job import Job
 from .trainer.progress import say
 from .trainer.run_folder import RunFolder, trained_head
 
+DEMONSTRATION_EPOCHS = 4  # on the bundled sample, so that a first run is quick on a CPU
 FLAT = 0.001  # With no more overlaps than this share, a corpus's predictions have none.
 
 Reporter = Callable[[Task, Iterable[Record], RunFolder, dict[str, Pairs]], None]
@@ -69,12 +71,13 @@ def prepare(
     if len(kind.heads) > 1:
         notes.insert(1, f"Head: {head}")
 
+    if not (settings.data or settings.train or settings.epochs):
+        settings = replace(settings, epochs=DEMONSTRATION_EPOCHS)
     settings = replace(
-        _with_absolute_paths(settings),
+        sized(_with_absolute_paths(settings), len(examples)),
         head=head,  # type: ignore[arg-type]
         max_length=max_length,
         head_lr=settings.head_rate,
-        epochs=None if settings.max_steps else settings.epochs or _epochs(len(examples), settings),
     )
     return Job(
         task=task,
@@ -101,11 +104,6 @@ def _choose_head(kind: type[Task], wanted: str, train: Profile, model_folder: Pa
     if wanted not in kind.heads:
         raise UserError(f"--head {wanted}: {kind.name} has only {', '.join(kind.heads)}.")
     return wanted
-
-
-def _epochs(example_count: int, settings: Settings) -> int:
-    """A small corpus needs more passes to get enough steps."""
-    return min(4, max(2, round(450 * settings.batch_size / example_count)))
 
 
 def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:

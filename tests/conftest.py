@@ -40,7 +40,8 @@ def tokenizer(tiny):
 def base(tiny, tmp_path_factory):
     """Settings for a quick run. 33 records in batches of 8 leave a last batch of one."""
     data = write_corpus(tmp_path_factory.mktemp("corpus"))
-    return {"model": tiny, "data": data, "device": "cpu", "precision": "fp32", "batch_size": 8}
+    exact = {"device": "cpu", "precision": "fp32"}
+    return {"model": tiny, "data": data, "batch_size": 8, "epochs": 4, **exact}
 
 
 @pytest.fixture(scope="session")

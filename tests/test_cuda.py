@@ -12,7 +12,6 @@ from zhbert.configs.settings import Settings
 from zhbert.data.notes import Notes
 from zhbert.data.records import labels_of
 from zhbert.model import Bert
-from zhbert.model.row_packing import RowPacking
 from zhbert.report import report_run
 from zhbert.tasks.registry import task_named
 from zhbert.tasks.trainer.devices import choose_devices
@@ -85,7 +84,6 @@ def test_replays_of_mixed_shapes_add_up_the_same_gradients(tiny):
     plain, replayed = (Bert.from_pretrained(tiny).cuda() for _ in range(2))
     for bert in (plain, replayed):
         bert.layers[0].training = True  # Replay, but leave the dropout off.
-    replayed.embeddings.packing = RowPacking
     replayed.layers.forward = replayer = Replayer(replayed.layers)
     for rows in (2, 30, 9, 30, 2):
         ids = torch.randint(5, TINY.vocab_size, (rows, 60), device="cuda")
@@ -101,7 +99,6 @@ def test_replays_of_mixed_shapes_add_up_the_same_gradients(tiny):
 def test_replayed_dropout_follows_the_seed_alone(tiny):
     bert = Bert.from_pretrained(tiny).cuda().train()
     bert.layers.forward, bert.embeddings.dropout.p = Replayer(bert.layers), 0
-    bert.embeddings.packing = RowPacking
 
     def states(seed):
         torch.manual_seed(seed)
@@ -131,7 +128,8 @@ def test_half_precision_learns(train, precision, graphs):
     "hardware",
     [
         pytest.param({"gpus": "1"}, marks=pytest.mark.cuda),
-        pytest.param({"gpus": "1", "accumulate": 3, "cuda_graphs": "on"}, marks=pytest.mark.cuda),
+        pytest.param({"gpus": "1", "accumulate": 3}, marks=pytest.mark.cuda),
+        pytest.param({"gpus": "1", "cuda_graphs": "off"}, marks=pytest.mark.cuda),
         pytest.param({"gpus": "1", "strategy": "dp"}, marks=pytest.mark.cuda),
         pytest.param({"gpus": "1,"}, marks=pytest.mark.cuda(cards=2)),
         pytest.param({"gpus": "2"}, marks=pytest.mark.cuda(cards=2)),

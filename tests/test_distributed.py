@@ -177,7 +177,7 @@ if RANK == "1":
 )
 def test_no_process_is_left_behind(base, tmp_path, victim, number, status, message):
     run = tmp_path / "run"
-    options = flags(**base, gpus=2, output=run, epochs=9999, save_every=2, timeout=15)
+    options = flags(**base | {"epochs": 9999}, gpus=2, output=run, save_every=2, timeout=15)
     job = start("train", "ner", *options)
     wait_for(lambda: any((run / "checkpoints").glob("step*")), job)
     family = psutil.Process(job.pid).children(recursive=True)

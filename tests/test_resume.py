@@ -9,6 +9,7 @@ import pytest
 import torch
 from helpers import (
     assert_identical,
+    counted,
     distance,
     finish,
     flags,
@@ -66,9 +67,9 @@ def checkpoints(run):
     [
         ((Stepper, "step", 8), 8),
         ((Stepper, "step", 10), 10),  # with a dev score due
-        ((Inference, "count", 2), 10),  # during a dev score
+        ((Inference, "predict", 2), 10),  # during a dev score
         ((Stepper, "step", 20), 20),
-        ((Inference, "count", 5), 20),  # during the test score
+        ((Inference, "predict", 5), 20),  # during the test score
     ],
 )
 def test_a_stop_at_any_moment_resumes_to_the_same_bits(options, unbroken, tmp_path, moment, saved):
@@ -235,6 +236,18 @@ def test_a_stop_saves_when_nobody_reads_the_output_any_more(options, tmp_path, n
     assert checkpoints(run)
 
 
+def test_a_rank_that_is_stopping_outlives_a_second_sigterm():
+    code = """
+import signal
+from zhbert.tasks.trainer.signals import StopRequest
+with StopRequest():
+    signal.raise_signal(signal.SIGTERM)
+signal.raise_signal(signal.SIGTERM)
+"""
+    finish(start(program=["-c", code], env={"LOCAL_RANK": "1"}), status=0)
+    finish(start(program=["-c", code]), status=-signal.SIGTERM)
+
+
 def test_sigterm_to_every_process_leaves_the_save_to_the_ranks(options, tmp_path):
     run, endless = tmp_path / "run", options | {"epochs": 9999, "save_every": 10**6}
     job = start("train", "ner", *flags(**endless, gpus=2, output=run))
@@ -252,4 +265,7 @@ def test_a_damaged_best_model_is_refused_and_resume_replaces_it(options, unbroke
     with pytest.raises(UserError, match="checksum is wrong"):
         zhbert.load(run)
     resumed = zhbert.train(resume=run)
-    assert zhbert.load(run, "cpu", "fp32").evaluate(options["data"]) == resumed.metrics["test"]
+    assert (
+        counted(zhbert.load(run, "cpu", "fp32").evaluate(options["data"]))
+        == resumed.metrics["test"]
+    )

@@ -23,6 +23,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import zhbert
 from zhbert import UserError
+from zhbert.configs.by_size import sized
+from zhbert.configs.resolve import RECIPES, read_recipe, validate
 from zhbert.configs.settings import Settings
 from zhbert.data.batching import BatchOrder, deal, length, micro_batches
 from zhbert.model.heads import TokenClassifier
@@ -73,7 +75,7 @@ def test_the_best_model_is_kept_and_alone_meets_the_test_split(base, tmp_path, m
     monkeypatch.setattr(Inference, "predict", spy)
     monkeypatch.setattr("zhbert.training.report_run", lambda *_: None)
     monkeypatch.setattr(Ner, "score", lambda *_: {"f1": next(scores)})
-    run = zhbert.train("ner", output=tmp_path / "run", epochs=9, patience=2, **base)
+    run = zhbert.train("ner", output=tmp_path / "run", patience=2, **base | {"epochs": 9})
     assert run.metrics == {"dev": {"f1": 0.6}, "test": {"f1": 0.99}}
     assert [torch.equal(seen, weights_seen[1]) for seen in weights_seen] == [0, 1, 0, 0, 1, 1]
     assert torch.equal(zhbert.load(run, "cpu").model.classifier.weight, weights_seen[1])
@@ -182,11 +184,32 @@ def test_without_a_dev_file_a_share_is_held_out(base, tmp_path, capsys):
 def test_flags_beat_the_recipe_which_beats_the_defaults(base, tmp_path):
     (tmp_path / "mine.yaml").write_text("lr: 5e-4\nmax-steps: 90\nseed: 3\ntrain: gone.txt\n")
     run = zhbert.train(
-        "ner", config=tmp_path / "mine.yaml", epochs=1, output=tmp_path / "r", **base
+        "ner", config=tmp_path / "mine.yaml", output=tmp_path / "r", **base | {"epochs": 1}
     )
     settings = yaml.safe_load((run.path / "config.yaml").read_text())["settings"]
     chosen = [settings[name] for name in ("lr", "seed", "epochs", "max_steps", "clip")]
     assert chosen == [5e-4, 3, 1, None, 1.0]
+
+
+@pytest.mark.parametrize(("task", "seed"), [("ner", 5), ("classify", 3)])
+def test_a_tasks_section_of_a_recipe_is_for_it_alone(tmp_path, task, seed):
+    (tmp_path / "mine.yaml").write_text("ner:\n  seed: 5\nseed: 3\n")
+    assert read_recipe(tmp_path / "mine.yaml", task, ["ner", "classify"]) == {"seed": seed}
+
+
+@pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("*.yaml")))
+def test_each_bundled_recipe_is_valid_and_changes_something(recipe):
+    assert validate(Settings, read_recipe(recipe, "ner", ["ner", "classify"])) != Settings()
+
+
+@pytest.mark.parametrize(
+    ("count", "batch_size", "epochs"),
+    [(5, 16, 30), (200, 16, 26), (1350, 16, 4), (3821, 16, 2), (50_000, 32, 2), (200_000, 64, 2)],
+)
+def test_defaults_follow_the_corpus_size(count, batch_size, epochs):
+    chosen, given = sized(Settings(), count), Settings(batch_size=3, epochs=7)
+    assert (chosen.batch_size, chosen.epochs) == (batch_size, epochs)
+    assert sized(given, count) == given
 
 
 def test_an_earlier_run_is_a_model(base, trained, tmp_path):
@@ -207,7 +230,7 @@ def test_an_earlier_run_is_a_model(base, trained, tmp_path):
         ({"lr": float("nan")}, "--lr nan"),
         ({"max_length": 65}, "64 positions"),
         ({"model": "./nowhere"}, "no such model folder"),
-        ({"config": "nowhere"}, "bundled recipes: classic"),
+        ({"config": "nowhere"}, "bundled recipes: best, classic"),
         ({"nodes": 2}, "needs --rendezvous"),
         ({"data": None, "dev": __file__}, "--train FILE"),
         ({"train": ""}, "--train"),

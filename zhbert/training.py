@@ -11,7 +11,7 @@ from .configs.resolve import overlay, read_recipe, validate
 from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, Settings, flag
 from .report import report_run
 from .tasks.prepare import prepare
-from .tasks.registry import reader_for
+from .tasks.registry import READERS, reader_for
 from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.distributed import under_torchrun
 from .tasks.trainer.fit import fit
@@ -34,8 +34,10 @@ def train(
 ) -> Run:
     """Train, or resume, a run. `options` are the flags of `zhbert train`, with _ for -."""
     given = {name: value for name, value in options.items() if value is not None}
-    given = overlay(read_recipe(os.fspath(config)) if config else {}, given)
     earlier = RunFolder(Path(resume).expanduser()) if resume else None
+    if config:
+        section = earlier.read_config()["task"] if earlier else task
+        given = overlay(read_recipe(os.fspath(config), section, READERS), given)
     if earlier:
         task, settings = _resumed(earlier, task, given)
         if (finished := earlier.finished()) and settings.nodes == 1:
@@ -57,7 +59,7 @@ def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[s
     recorded = run.read_config()
     if task not in (None, recorded["task"]):
         raise UserError(f"{run.path} is a {recorded['task']} run, not a {task} one.")
-    before = recorded["settings"]
+    before = asdict(Settings()) | recorded["settings"]  # An older run lacks the newer settings.
     if under_torchrun():
         before |= {"gpus": "all", "strategy": "ddp", "nodes": 1, "rendezvous": None}
     if given.get("head") == "auto":

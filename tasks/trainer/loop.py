@@ -31,6 +31,7 @@ class Trainer:
     def __init__(self, job: Job, model: Classifier, world: World, run: RunFolder) -> None:
         self.job, self.model, self.world, self.run = job, model, world, run
         self.settings = settings = job.settings
+        assert settings.batch_size, "`prepare` settles it"
         self.order = BatchOrder(len(job.examples), settings.batch_size, settings.seed)
         self.total_steps = settings.max_steps or (settings.epochs or 1) * self.order.steps_per_epoch
         self.stepper = Stepper(job.task, model, settings, self.total_steps, world)

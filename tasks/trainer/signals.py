@@ -1,5 +1,6 @@
 """Ctrl-C, SIGTERM and a hang-up become a request, which the trainer honours between steps."""
 
+import os
 import shlex
 import signal
 import threading
@@ -35,6 +36,8 @@ class StopRequest:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.requested and "LOCAL_RANK" in os.environ:
+            return  # Another rank may still be saving, and torchrun kills it if this one dies.
         for number, handler in self._previous.items():
             signal.signal(number, handler)
 

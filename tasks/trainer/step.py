@@ -13,7 +13,6 @@ from ...configs.errors import UserError
 from ...configs.settings import Settings
 from ...data.batching import Example, collate, deal, micro_batches
 from ...model.heads import Classifier
-from ...model.row_packing import RowPacking
 from ..task import Task
 from .distributed import World
 from .optim import Optimiser, pushed_uphill
@@ -31,7 +30,7 @@ class Stepper:
     def __init__(
         self, task: Task, model: Classifier, settings: Settings, total_steps: int, world: World
     ) -> None:
-        self.task, self.settings, self.world = task, settings, world
+        self.task, self.model, self.settings, self.world = task, model, settings, world
         self.words = model.bert.embeddings.word.weight
         self.precision = world.precision(settings.precision)
         self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
@@ -43,7 +42,6 @@ class Stepper:
         elif settings.strategy == "dp" and (world.device.type == "cuda" or not _has_cards()):
             self.wrapped = nn.DataParallel(self.wrapped, device_ids=world.devices)
         elif world.device.type == "cuda" and settings.cuda_graphs == "on":
-            model.bert.embeddings.packing = RowPacking
             model.bert.layers.forward = Replayer(model.bert.layers)  # type: ignore[assignment]
             self.optimiser.keeps_gradients = True
 
@@ -89,7 +87,8 @@ class Stepper:
 
     def _backward(self, parts: list[list[Example]], weight: float) -> Tensor:
         """Add up the parts' gradients, and return each example's loss."""
-        self.wrapped.train()
+        if not self.model.training:  # Setting it visits every module, which a GPU would wait for.
+            self.wrapped.train()
         losses = []
         for part in parts:
             # The ranks exchange gradients once a step, during their last backward pass.

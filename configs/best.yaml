@@ -1,0 +1,4 @@
+# Slower, for the highest accuracy. docs/recipes.md has what each line gains.
+fgm: 1.0
+ner:
+  head: span
