@@ -1,4 +1,3 @@
-# Slower, for the highest accuracy. docs/recipes.md has what each line gains.
-fgm: 1.0
+# For the highest accuracy. docs/recipes.md has what each line gains.
 ner:
   head: span

@@ -71,9 +71,6 @@ class Settings(Reading, Hardware):
     weight_decay: float = option(0.01, "AdamW's decay; never on biases and norms", ge=0)
     clip: float = option(1.0, "largest gradient norm", gt=0)
     dropout: float | None = option(None, "dropout probability (default: the model's)", ge=0, lt=1)
-    fgm: float = option(
-        0.0, "size of an adversarial push on the embeddings; doubles the time", ge=0
-    )
     seed: int = option(42, "chooses the batches, the head's start and dropout", ge=0, lt=2**32)
 
     eval_every: int | None = option(None, "steps between dev scores (default: an epoch)", ge=1)

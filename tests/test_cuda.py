@@ -117,7 +117,6 @@ def test_half_precision_learns(train, precision, graphs):
         device="cuda",
         precision=precision,
         cuda_graphs=graphs,
-        fgm=0.1,
         epochs=8,
     )
     assert run.metrics["dev"]["f1"] > 0.9

@@ -79,7 +79,6 @@ def test_two_jobs_at_once_on_two_and_four_processes_equal_one_process(exact, alo
 def test_each_head_from_python_on_several_processes(exact, tmp_path, task, head, processes):
     data = write_corpus(tmp_path / "data", task, dev=2)
     options = exact | {"data": data, "head": head, "epochs": 2, "max_length": 16, "accumulate": 2}
-    options["fgm"] = 0.5 * (head != "crf")
     one = zhbert.train(task, output=tmp_path / "one", **options)
     several = zhbert.train(task, output=tmp_path / "several", gpus=processes, **options)
     assert several.metrics == one.metrics

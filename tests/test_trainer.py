@@ -30,7 +30,7 @@ from zhbert.data.batching import BatchOrder, deal, length, micro_batches
 from zhbert.model.heads import TokenClassifier
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.trainer.inference import Inference
-from zhbert.tasks.trainer.optim import Optimiser, pushed_uphill, schedule
+from zhbert.tasks.trainer.optim import Optimiser, schedule
 from zhbert.tasks.trainer.precision import InPrecision, choose_precision
 
 
@@ -104,7 +104,6 @@ def test_splitting_a_batch_does_not_change_the_result(base, tmp_path, change):
         {"head_lr": 0.1},
         {"weight_decay": 10},
         {"max_length": 8},
-        {"fgm": 1},
     ],
 )
 def test_each_setting_has_an_effect(base, tmp_path, change):
@@ -131,18 +130,6 @@ def test_precision_follows_the_hardware(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda card: (card.index, 0))
     for cards, expected in (([8, 9], "bf16"), ([8, 7], "fp16"), ([6], "fp32")):
         assert choose_precision("auto", [torch.device("cuda", n) for n in cards]) == expected
-
-
-def test_fgm_raises_the_loss_by_a_push_of_its_size_and_takes_it_back():
-    model, ids = TokenClassifier(TINY, 3).eval(), torch.arange(5, 25).view(2, 10)
-    words = model.bert.embeddings.word.weight
-    before, loss = words.detach().clone(), model(ids, ids > 0, labels=ids % 3).sum()
-    loss.backward()
-    with pushed_uphill(words, 0.01):
-        assert (words - before).norm().item() == pytest.approx(0.01, rel=1e-3)
-        gain = model(ids, ids > 0, labels=ids % 3).sum() - loss
-    assert gain.item() == pytest.approx(0.01 * words.grad.norm().item(), rel=0.05)
-    assert torch.equal(words, before)
 
 
 def test_rates_fall_with_depth_and_only_matrices_decay():

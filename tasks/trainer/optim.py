@@ -2,8 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -29,19 +27,6 @@ def schedule(step: int, total_steps: int, warmup: float) -> float:
     if step < rising:
         return (step + 1) / rising
     return (total_steps - step) / (total_steps - rising)
-
-
-@contextmanager
-def pushed_uphill(weight: Tensor, distance: float) -> Iterator[None]:
-    """FGM (Miyato et al., 2017): move `weight` the way that raises the loss fastest, for a while.
-
-    Learning from the batch there too makes the model hold up against small changes of its input.
-    """
-    assert weight.grad is not None
-    before = weight.detach().clone()
-    weight.data += weight.grad * (distance / weight.grad.norm().clamp(min=1e-20))
-    yield
-    weight.data.copy_(before)
 
 
 class Optimiser:

@@ -15,7 +15,7 @@ from ...data.batching import Example, collate, deal, micro_batches
 from ...model.heads import Classifier
 from ..task import Task
 from .distributed import World
-from .optim import Optimiser, pushed_uphill
+from .optim import Optimiser
 from .precision import InPrecision
 from .replay import Replayer
 
@@ -31,7 +31,6 @@ class Stepper:
         self, task: Task, model: Classifier, settings: Settings, total_steps: int, world: World
     ) -> None:
         self.task, self.model, self.settings, self.world = task, model, settings, world
-        self.words = model.bert.embeddings.word.weight
         self.precision = world.precision(settings.precision)
         self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
         self.wrapped: nn.Module = InPrecision(model, self.precision)
@@ -57,14 +56,8 @@ class Stepper:
         budget = settings.micro_batch_tokens * len(world.devices)
         parts = micro_batches(share, settings.accumulate, budget)
 
-        def add_gradients() -> Tensor:
-            # DDP averages the ranks' gradients. Times their number, that is the sum we want.
-            return self._backward(parts, world.size / terms) if parts else self.idle(batch[0])
-
-        losses = add_gradients()
-        if settings.fgm:
-            with pushed_uphill(self.words, settings.fgm):
-                add_gradients()
+        # DDP averages the ranks' gradients. Times their number, that is the sum we want.
+        losses = self._backward(parts, world.size / terms) if parts else self.idle(batch[0])
         gradients_are_finite = self.optimiser.clip()
         loss = world.sum([float(losses.sum())])[0] / terms
         if not (math.isfinite(loss) and gradients_are_finite):

@@ -32,7 +32,6 @@ settings:
   weight_decay: 0.01
   clip: 1.0
   dropout: null
-  fgm: 0.01
   seed: 42
   eval_every: 50
   patience: null
@@ -49,7 +48,7 @@ data:
     path: data/crf/test.jsonl
     sha256: 91dbddd5c7995070a0584d9519bf3c2cd2a20ba929e8a02252bde1086bdc666d
 versions:
-  zhbert: 0.1.0
+  zhbert: 0.2.0
   tokenizers: 0.23.3
   safetensors: 0.8.0
   datasets: 5.2.0
