@@ -13,6 +13,7 @@ from .errors import UserError
 from .settings import DATA_SOURCES, flag
 
 Group = TypeVar("Group")
+PathLike = str | os.PathLike[str]
 RECIPES = Path(__file__).parent
 
 

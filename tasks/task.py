@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..data.batching import Example
 from ..data.notes import Notes
-from ..data.records import Record
+from ..data.records import Pairs, Record
 from ..data.splits import Profile
 from ..data.tokenizer import Tokenizer, Tokens
 from ..data.windows import Window, cover
@@ -98,6 +98,9 @@ class Task(ABC):
     @abstractmethod
     def judge(self, gold: Record, predicted: Record) -> list[Verdict]:
         """What is right and wrong in a prediction. Scores and the report are made from this."""
+
+    def judge_all(self, pairs: Pairs) -> list[Verdict]:
+        return [verdict for pair in pairs for verdict in self.judge(*pair)]
 
     @abstractmethod
     def score(self, counts: Counts) -> Scores: ...

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from .configs.errors import UserError
-from .configs.resolve import validate
+from .configs.resolve import PathLike, validate
 from .configs.settings import Hardware, Reading
 from .data.check import unknown_labels
 from .data.records import MAX_TEXT_LENGTH, Record
@@ -35,8 +35,6 @@ from .tasks.trainer.probe import trial
 from .tasks.trainer.progress import say
 from .tasks.trainer.run_folder import TASK_FIELDS, read_calibration, read_task
 from .tasks.trainer.storage import read_model
-
-PathLike = str | os.PathLike[str]
 
 
 class Predictor:
@@ -64,11 +62,11 @@ class Predictor:
 
         `report` is a new HTML file, for the errors one by one.
         """
-        from .report import refuse_existing, write_report
+        from .report import refuse_unwritable, write_report
 
         page = None if report is None else Path(report).expanduser()
         if page:
-            refuse_existing(page)
+            refuse_unwritable(page)
         split = self._read(os.fspath(data), validate(Reading, reading))
         pairs: Iterable[tuple[Record, Record]] = self._inference.predict(split)
         if page:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .configs.errors import UserError
-from .configs.resolve import overlay, read_recipe, validate
+from .configs.resolve import PathLike, overlay, read_recipe, validate
 from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, Settings, flag
 from .report import report_run
 from .tasks.prepare import prepare
@@ -21,8 +21,6 @@ from .tasks.trainer.rendezvous import parse_rendezvous
 from .tasks.trainer.run_folder import Run, RunFolder
 
 __all__ = ["Run", "train"]
-
-PathLike = str | os.PathLike[str]
 
 
 def train(
@@ -59,7 +57,7 @@ def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[s
     recorded = run.read_config()
     if task not in (None, recorded["task"]):
         raise UserError(f"{run.path} is a {recorded['task']} run, not a {task} one.")
-    before = asdict(Settings()) | recorded["settings"]  # An older run lacks the newer settings.
+    before = recorded["settings"]
     if under_torchrun():
         before |= {"gpus": "all", "strategy": "ddp", "nodes": 1, "rendezvous": None}
     if given.get("head") == "auto":

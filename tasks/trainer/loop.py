@@ -116,7 +116,7 @@ class Trainer:
 
     def _score(self, pairs: Pairs) -> Scores:
         """Each rank counts its own records; the counts are added, and scored once."""
-        counts = count([verdict for pair in pairs for verdict in self.job.task.judge(*pair)])
+        counts = count(self.job.task.judge_all(pairs))
         return self.job.task.score(sum(self.world.gather(counts), Counter()))
 
     def _save_or_stop(self) -> None:
@@ -140,21 +140,16 @@ class Trainer:
             )
         progress.say(f"The best model is from step {best['step']}.")
         load_weights(self.model, read_model(self.run.model), self.run.model)
-        mine = {
-            "dev": self.best_predictions[best["step"]]
-            if best["step"] in self.best_predictions
-            else self._predict(self.job.dev)
-        }
+        remembered = self.best_predictions.get(best["step"])
+        mine = {"dev": self._predict(self.job.dev) if remembered is None else remembered}
         metrics = {"dev": best["dev"]}
         if self.job.test is not None:
             mine["test"] = self._predict(self.job.test)
             metrics["test"] = self._score(mine["test"])
         predictions = {split: _in_order(self.world.gather(pairs)) for split, pairs in mine.items()}
 
-        verdicts = (
-            verdict for pair in predictions["dev"] for verdict in self.job.task.judge(*pair)
-        )
-        self.inference.calibration = calibration = Calibration.fit(outcomes_of(verdicts))
+        calibration = Calibration.fit(outcomes_of(self.job.task.judge_all(predictions["dev"])))
+        self.inference.calibration = calibration
         for pairs in predictions.values():
             calibration.correct(predicted for _, predicted in pairs)
         if self.run.writes:

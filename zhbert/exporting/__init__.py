@@ -1,14 +1,14 @@
 """Getting a trained model out: for transformers, or for ONNX Runtime."""
 
-import os
 import tempfile
 from pathlib import Path
 
-from ..configs.errors import UserError
+from ..configs.errors import UserError, refuse_existing
+from ..configs.resolve import PathLike
 from ..model import BertConfig
 from ..model.hub import find_model
 from ..onnx_model import OnnxModel
-from ..predictor import PathLike, load
+from ..predictor import load
 from .to_hf import write_hf
 from .to_onnx import write_onnx
 
@@ -20,8 +20,7 @@ def export(run: PathLike, to: str, output: PathLike, int8: bool = False) -> Path
     if int8 and to != "onnx":
         raise UserError("--int8 goes with --to onnx.")
     target = Path(output).expanduser()
-    if os.path.lexists(target):
-        raise UserError(f"{target} already exists, and is never overwritten. Choose another name.")
+    refuse_existing(target)
     predictor, source = load(run, device="cpu", precision="fp32"), find_model(Path(run))
     if isinstance(predictor.model, OnnxModel):
         raise UserError(f"{run} is an export already. Export the run that it was made from.")

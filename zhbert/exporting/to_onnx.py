@@ -75,9 +75,8 @@ def _quantise(path: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     graph = onnx.load(path)
-    del graph.graph.value_info[
-        :
-    ]  # The quantiser transposes weights, and trips on their old shapes.
+    # The quantiser transposes weights, and trips on their old shapes.
+    del graph.graph.value_info[:]
     # Seven bits: with eight, the sums overflow on a CPU without VNNI instructions.
     quantize_dynamic(graph, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
 

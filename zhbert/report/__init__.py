@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..configs.errors import UserError
+from ..configs.errors import UserError, refuse_existing
 from ..data.records import Pairs, Record
 from ..tasks.task import Task
 from ..tasks.trainer.run_folder import RunFolder
@@ -26,10 +26,9 @@ def report_run(
     write_text(run.path / "report.html", _render(task, run.path, splits))
 
 
-def refuse_existing(path: Path) -> None:
+def refuse_unwritable(path: Path) -> None:
     """Before the predictions, which can take long."""
-    if os.path.lexists(path):
-        raise UserError(f"{path} already exists, and is never overwritten. Choose another name.")
+    refuse_existing(path)
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise UserError(f"--report {path}: {path.parent} is not a folder that you can write in.")
 
