@@ -1,3 +1,5 @@
-# For the highest accuracy. docs/recipes.md has what each line gains.
+# For the highest accuracy, in twice the time. docs/recipes.md has what these lines gain.
+r_drop: 1.0
+average: 0.5
 ner:
   head: span

@@ -71,6 +71,12 @@ class Settings(Reading, Hardware):
     weight_decay: float = option(0.01, "AdamW's decay; never on biases and norms", ge=0)
     clip: float = option(1.0, "largest gradient norm", gt=0)
     dropout: float | None = option(None, "dropout probability (default: the model's)", ge=0, lt=1)
+    r_drop: float = option(
+        0.0, "read each text twice, and weigh the two readings' disagreement by this", ge=0
+    )
+    average: float = option(
+        0.0, "share of the steps, at the end, whose weights are averaged", ge=0, le=1
+    )
     seed: int = option(42, "chooses the batches, the head's start and dropout", ge=0, lt=2**32)
 
     eval_every: int | None = option(None, "steps between dev scores (default: an epoch)", ge=1)

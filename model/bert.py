@@ -44,10 +44,8 @@ class Bert(nn.Module):
         token_type_ids: Tensor | None = None,  # [B, T], 1 in the second sentence of a pair
     ) -> BertOutput:
         hidden, packing = self.encode(input_ids, attention_mask, token_type_ids)
-        hidden = packing.unpack(hidden)  # [B, T, H]
-        # The first token, [CLS], stands for the whole sentence.
-        pooled = None if self.pooler is None else self.pooler(hidden[:, 0]).tanh()
-        return BertOutput(hidden, pooled)
+        pooled = None if self.pooler is None else self.pool(hidden, packing)
+        return BertOutput(packing.unpack(hidden), pooled)
 
     def encode(
         self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
@@ -55,6 +53,11 @@ class Bert(nn.Module):
         """The last layer's states, still packed, for a head that works token by token."""
         hidden, packing = self.embeddings(input_ids, attention_mask, token_type_ids)  # [N, H]
         return self.layers(hidden, packing), packing
+
+    def pool(self, hidden: Tensor, packing: Packing) -> Tensor:
+        """[N, H] -> [B, H]. The first token, [CLS], stands for the whole sentence."""
+        assert self.pooler is not None
+        return self.pooler(packing.unpack(hidden)[:, 0]).tanh()
 
     @classmethod
     def from_pretrained(cls, name: str | Path, pooler: bool = False) -> Self:

@@ -10,84 +10,115 @@ from torch import Tensor, nn
 
 from .bert import Bert, initialise
 from .config import BertConfig
-from .crf import MOST_TAGS_FOR_HALVING, log_partition, log_partition_by_halving, path_scores
+from .packing import Packing
 
 
-class Classifier(nn.Module):
-    """What the heads share: the encoder, and a linear layer with one score a label."""
+class Head(nn.Module):
+    """A head says how hidden states become outputs, and what those cost given the labels."""
 
     uses_pooler = False
 
-    def __init__(self, config: BertConfig, label_count: int) -> None:
+    def __init__(self, config: BertConfig) -> None:
         super().__init__()
         self.bert = Bert(config, self.uses_pooler)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> Tensor:
+        outputs, packing = self.read(input_ids, attention_mask, token_type_ids)
+        if labels is None:
+            return outputs
+        with in_full_precision(outputs):
+            return self.loss(outputs, labels, packing)
+
+    def read(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
+    ) -> tuple[Tensor, Packing]:
+        hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids)
+        with in_full_precision(hidden):
+            return self.outputs(hidden.float(), packing), packing
+
+    def outputs(self, hidden: Tensor, packing: Packing) -> Tensor:
+        """[N, H] -> [B, ...]"""
+        raise NotImplementedError
+
+    def loss(self, outputs: Tensor, labels: Tensor, packing: Packing) -> Tensor:
+        raise NotImplementedError
+
+    def divergence(
+        self, outputs: Tensor, target: Tensor, packing: Packing, temperature: float
+    ) -> Tensor:
+        """How far each row is from another opinion of it: a teacher's, or a second dropout's."""
+        raise NotImplementedError
+
+    def decoding_weights(self) -> dict[str, Tensor]:
+        """The parameters that are applied after `forward`, when outputs become answers."""
+        return {}
+
+
+class Classifier(Head):
+    """A linear layer with one score a label."""
+
+    def __init__(self, config: BertConfig, label_count: int) -> None:
+        super().__init__(config)
         self.dropout = nn.Dropout(config.hidden_dropout_prob)
         self.classifier = nn.Linear(config.hidden_size, label_count)
         initialise(self.classifier, config)
 
     def logits(self, hidden: Tensor) -> Tensor:
-        # Half precision would round the scores, and the confidences made of them, to 3 digits.
-        with torch.autocast(hidden.device.type, enabled=False):
-            return self.classifier(self.dropout(hidden.float()))
+        return self.classifier(self.dropout(hidden))
 
 
 class TokenClassifier(Classifier):
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        token_type_ids: Tensor | None = None,
-        labels: Tensor | None = None,  # [B, T], -100 at tokens that have none
+    """Outputs are [B, T, labels]. Labels are [B, T], with -100 at tokens that have none."""
+
+    def outputs(self, hidden: Tensor, packing: Packing) -> Tensor:
+        return packing.unpack(self.logits(hidden))
+
+    def loss(self, outputs: Tensor, labels: Tensor, packing: Packing) -> Tensor:
+        losses = F.cross_entropy(outputs.flatten(0, 1), labels.flatten(), reduction="none")
+        return losses.view_as(labels).sum(dim=1)
+
+    def divergence(
+        self, outputs: Tensor, target: Tensor, packing: Packing, temperature: float
     ) -> Tensor:
-        hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids)
-        logits = self.logits(hidden)  # [N, labels]
-        if labels is None:
-            return packing.unpack(logits)  # [B, T, labels]
-        losses = F.cross_entropy(logits, packing.pack(labels), reduction="none")
-        return packing.unpack(losses).sum(dim=1)
-
-
-class CrfTagger(Classifier):
-    """A token classifier that also learns how well each tag follows each other one."""
-
-    def __init__(self, config: BertConfig, legal: Tensor) -> None:  # [K from, K to]
-        super().__init__(config, len(legal))
-        self.legal = legal
-        self.transitions = nn.Parameter(torch.zeros(legal.shape))
-
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        token_type_ids: Tensor | None = None,
-        labels: Tensor | None = None,  # [B, T], one stretch of tags a row, and -100 around it
-    ) -> Tensor:
-        hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids)
-        emissions = packing.unpack(self.logits(hidden))  # [B, T, K]
-        if labels is None:
-            return emissions
-        # Move each stretch to the front. A window may cut an entity, so any tag can open or end it.
-        order = (labels < 0).argsort(dim=1, stable=True)
-        emissions, tags = (
-            emissions.take_along_dim(order[:, :, None], dim=1),
-            labels.gather(1, order),
-        )
-        step = self.transitions.masked_fill(~self.legal.to(tags.device), -torch.inf)
-        halves = packing.spares_kernels and len(step) <= MOST_TAGS_FOR_HALVING
-        partition = log_partition_by_halving if halves else log_partition
-        with torch.autocast(tags.device.type, enabled=False):
-            return partition(emissions, tags >= 0, step) - path_scores(emissions, tags, step)
+        # At padding both are zero, so they agree.
+        return softmax_divergence(outputs / temperature, target / temperature).sum(dim=1)
 
 
 class SequenceClassifier(Classifier):
+    """Outputs are [B, labels], and labels [B]."""
+
     uses_pooler = True
 
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        token_type_ids: Tensor | None = None,
-        labels: Tensor | None = None,  # [B]
+    def outputs(self, hidden: Tensor, packing: Packing) -> Tensor:
+        return self.logits(self.bert.pool(hidden, packing))
+
+    def loss(self, outputs: Tensor, labels: Tensor, packing: Packing) -> Tensor:
+        return F.cross_entropy(outputs, labels, reduction="none")
+
+    def divergence(
+        self, outputs: Tensor, target: Tensor, packing: Packing, temperature: float
     ) -> Tensor:
-        logits = self.logits(self.bert(input_ids, attention_mask, token_type_ids).pooler_output)
-        return logits if labels is None else F.cross_entropy(logits, labels, reduction="none")
+        return softmax_divergence(outputs / temperature, target / temperature)
+
+
+def softmax_divergence(logits: Tensor, target: Tensor) -> Tensor:
+    """The Kullback-Leibler divergence from `target`'s choice along the last dimension."""
+    ours, theirs = logits.log_softmax(dim=-1), target.log_softmax(dim=-1)
+    return (theirs.exp() * (theirs - ours)).sum(dim=-1)
+
+
+def sigmoid_divergence(logits: Tensor, target: Tensor) -> Tensor:
+    """The same where each entry of the last dimension is a yes or no of its own."""
+    each = F.softplus(logits) - F.softplus(target) + target.sigmoid() * (target - logits)
+    return each.sum(dim=-1)
+
+
+def in_full_precision(tensor: Tensor) -> torch.autocast:
+    """Half precision would round the scores, and the confidences made of them, to 3 digits."""
+    return torch.autocast(tensor.device.type, enabled=False)

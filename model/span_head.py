@@ -4,13 +4,14 @@ The scorer is Jianlin Su's Efficient GlobalPointer. L is the number of labels.
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .config import BertConfig
-from .heads import Classifier
+from .heads import Classifier, sigmoid_divergence
 from .packing import Packing
 
 MATCH_SIZE = 64  # of the vectors by which a first and a last token recognise each other
@@ -41,36 +42,41 @@ def rotate(vectors: Tensor, positions: Tensor) -> Tensor:
 
 
 class SpanScorer(Classifier):
+    """Outputs are [B, T, F], for `span_scores`: far less than the scores themselves.
+
+    Labels are [B, 3 × entities]: each one's first token, last token and label; or -100.
+    """
+
     def __init__(self, config: BertConfig, label_count: int) -> None:
         super().__init__(config, 2 * (MATCH_SIZE + label_count))
 
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        token_type_ids: Tensor | None = None,
-        labels: Tensor | None = None,  # [B, 3 × entities]: first token, last token, label; or -100
-    ) -> Tensor:
-        """Without labels, [B, T, F] for `span_scores`: far less than the scores themselves."""
-        hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids)
+    def outputs(self, hidden: Tensor, packing: Packing) -> Tensor:
         halves = self.logits(hidden).unflatten(1, (2, -1))  # [N, 2, F / 2]
         turned = rotate(halves[..., :MATCH_SIZE], packing.positions[:, None])
-        features = torch.cat([turned, halves[..., MATCH_SIZE:]], dim=2).flatten(1)  # [N, F]
-        if labels is None:
-            return packing.unpack(features)
-        with torch.autocast(hidden.device.type, enabled=False):
-            return self.loss(features, packing, labels)
+        return packing.unpack(torch.cat([turned, halves[..., MATCH_SIZE:]], dim=2).flatten(1))
 
-    def loss(self, features: Tensor, packing: Packing, labels: Tensor) -> Tensor:
+    def loss(self, outputs: Tensor, labels: Tensor, packing: Packing) -> Tensor:
         """Binary cross-entropy: every span costs softplus(score), and an entity earns its score."""
-        costs = []
-        for group, visible in packing.to_groups(features):
-            is_span = visible[:, 0].expand(-1, group.shape[1], -1).triu()
-            costs.append((F.softplus(span_scores(group, group)).sum(dim=3) * is_span).sum(dim=2))
-        cost = packing.unpack(packing.from_groups(costs)).sum(dim=1)
-
+        cost = _over_spans(lambda scores: F.softplus(scores).sum(dim=-1), packing, outputs)
         first, last, label = labels.clamp(min=0).unflatten(1, (-1, 3, 1)).unbind(dim=2)
-        padded = packing.unpack(features)
-        ends = (padded.take_along_dim(end, dim=1)[:, :, None] for end in (first, last))
+        ends = (outputs.take_along_dim(end, dim=1)[:, :, None] for end in (first, last))
         earned = span_scores(*ends).flatten(2).gather(2, label)[:, :, 0]  # [B, entities]
         return cost - (earned * (labels[:, ::3] >= 0)).sum(dim=1)
+
+    def divergence(
+        self, outputs: Tensor, target: Tensor, packing: Packing, temperature: float
+    ) -> Tensor:
+        def apart(ours: Tensor, theirs: Tensor) -> Tensor:
+            return sigmoid_divergence(ours / temperature, theirs / temperature)
+
+        return _over_spans(apart, packing, outputs, target)
+
+
+def _over_spans(cost: Callable[..., Tensor], packing: Packing, *outputs: Tensor) -> Tensor:
+    """Each sentence's sum of `cost`, which is given the spans' scores by each of the `outputs`."""
+    sums = []
+    for groups in zip(*(packing.to_groups(packing.pack(one)) for one in outputs), strict=True):
+        features, visible = groups[0]
+        is_span = visible[:, 0].expand(-1, features.shape[1], -1).triu()
+        sums.append((cost(*(span_scores(one, one) for one, _ in groups)) * is_span).sum(dim=2))
+    return packing.unpack(packing.from_groups(sums)).sum(dim=1)

@@ -12,7 +12,7 @@ from ..data.records import Record, Span, entity, spans_of
 from ..data.splits import Profile
 from ..data.tagging import Bioes
 from ..model import BertConfig
-from ..model.heads import Classifier
+from ..model.heads import Head
 from .metrics import Counts, Scores, micro, per_label
 from .ner_spans import SpanHead
 from .ner_tags import TagHead
@@ -37,7 +37,7 @@ class Ner(Task):
             return SpanHead(self.labels, self.overlaps)
         return TagHead(self.labels, crf=self.head == "crf")
 
-    def build_model(self, config: BertConfig) -> Classifier:
+    def build_model(self, config: BertConfig) -> Head:
         return self.finder.build_model(config)
 
     def in_transformers(self) -> tuple[str, list[str]]:

@@ -11,7 +11,8 @@ from ..data.records import Span
 from ..data.tagging import Bioes, longest_first, without_overlaps
 from ..data.windows import Window
 from ..model import BertConfig
-from ..model.heads import CrfTagger, TokenClassifier
+from ..model.crf_head import CrfTagger
+from ..model.heads import TokenClassifier
 from .tag_decoding import best_spans, legal_steps
 from .task import Encoded
 
@@ -20,7 +21,7 @@ class TagHead:
     def __init__(self, labels: Sequence[str], crf: bool) -> None:
         self.scheme, self.crf = Bioes(labels), crf
 
-    def build_model(self, config: BertConfig) -> TokenClassifier | CrfTagger:
+    def build_model(self, config: BertConfig) -> TokenClassifier:
         if self.crf:
             return CrfTagger(config, legal_steps(self.scheme))
         return TokenClassifier(config, len(self.scheme.tags))

@@ -14,7 +14,7 @@ from ..data.splits import Profile
 from ..data.tokenizer import Tokenizer, Tokens
 from ..data.windows import Window, cover
 from ..model import BertConfig
-from ..model.heads import Classifier
+from ..model.heads import Head
 from .metrics import Counts, Scores
 from .verdicts import Verdict
 
@@ -45,7 +45,7 @@ class Task(ABC):
         return cls.heads[0]
 
     @abstractmethod
-    def build_model(self, config: BertConfig) -> Classifier:
+    def build_model(self, config: BertConfig) -> Head:
         """Its `forward` returns outputs, or each row's summed loss when given labels."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from zhbert.data.records import Span, entity, spans_of
 from zhbert.data.splits import Profile
 from zhbert.data.tagging import Bioes
 from zhbert.model.crf import log_partition, log_partition_by_halving
-from zhbert.model.heads import CrfTagger
+from zhbert.model.crf_head import CrfTagger
 from zhbert.model.span_head import MATCH_SIZE, SpanScorer, rotate, span_scores
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.tag_decoding import best_spans, legal_steps

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from zhbert.model import Bert, attention_probabilities
-from zhbert.model.heads import CrfTagger, SequenceClassifier, TokenClassifier
+from zhbert.model.crf_head import CrfTagger
+from zhbert.model.heads import SequenceClassifier, TokenClassifier
 from zhbert.model.packing import Packing
 from zhbert.model.row_packing import RowPacking
 from zhbert.model.span_head import SpanScorer

@@ -80,6 +80,13 @@ def test_a_stop_at_any_moment_resumes_to_the_same_bits(options, unbroken, tmp_pa
     assert len(checkpoints(run)) == 2
 
 
+@pytest.mark.parametrize("moment", [(Stepper, "step", 13), (Inference, "predict", 3)])
+def test_the_average_of_the_weights_is_restored(options, tmp_path, moment):
+    options = options | {"config": "best", "patience": 9}
+    whole = zhbert.train("ner", output=tmp_path / "whole", **options)
+    assert_identical(zhbert.train(resume=stopped(tmp_path / "run", options, *moment)), whole)
+
+
 def test_the_loss_scale_of_fp16_is_restored(options, tmp_path):
     options = options | {"precision": "fp16", "lr": 0.05}
     whole = zhbert.train("ner", output=tmp_path / "whole", **options)

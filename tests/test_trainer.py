@@ -30,8 +30,9 @@ from zhbert.data.batching import BatchOrder, deal, length, micro_batches
 from zhbert.model.heads import TokenClassifier
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.trainer.inference import Inference
+from zhbert.tasks.trainer.objective import Objective
 from zhbert.tasks.trainer.optim import Optimiser, schedule
-from zhbert.tasks.trainer.precision import InPrecision, choose_precision
+from zhbert.tasks.trainer.precision import choose_precision
 
 
 @pytest.mark.parametrize(("task", "metric"), [("ner", "f1"), ("classify", "accuracy")])
@@ -242,7 +243,7 @@ def test_precision_reaches_a_replica_in_another_thread():
     linear.register_forward_hook(lambda _, __, output: dtypes.append(output.dtype))
     ids = torch.ones(1, 3, dtype=torch.long)
     with ThreadPoolExecutor() as pool:
-        pool.submit(InPrecision(model, "bf16"), input_ids=ids, attention_mask=ids).result()
+        pool.submit(Objective(model, "bf16"), input_ids=ids, attention_mask=ids).result()
     assert dtypes == [torch.bfloat16]
 
 

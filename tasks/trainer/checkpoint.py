@@ -4,16 +4,17 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from ...configs.errors import UserError
 from ...model.weights import load_weights, stored_form
+from .averaging import Average
 from .distributed import World
 from .optim import Optimiser
 from .run_folder import FORMAT_VERSION, RunFolder
 from .storage import DAMAGE, read_about, read_tensors, write_tensors
 
-_MOMENTS = "optimiser/"
+_MOMENTS, _AVERAGE = "optimiser/", "average/"
 
 
 @dataclass
@@ -27,19 +28,24 @@ class Position:
 
 
 class Checkpoints:
-    def __init__(self, run: RunFolder, model: nn.Module, optimiser: Optimiser, keep: int) -> None:
+    def __init__(
+        self, run: RunFolder, model: nn.Module, optimiser: Optimiser, average: Average, keep: int
+    ) -> None:
+        self.average = average
         self.run, self.model, self.optimiser, self.keep = run, model, optimiser, keep
 
     def save(self, position: Position) -> None:
         if not self.run.writes:
             return
-        moments = {_MOMENTS + name: tensor for name, tensor in self.optimiser.moments().items()}
+        tensors = stored_form(self.model)
+        for prefix, state in ((_MOMENTS, self.optimiser.moments()), (_AVERAGE, self.average.mean)):
+            tensors |= {prefix + name: tensor for name, tensor in state.items()}
         about = {
             "format_version": FORMAT_VERSION,
             **asdict(position),
             "scaler": self.optimiser.scaler.state_dict(),
         }
-        write_tensors(self._path(position.step), stored_form(self.model) | moments, about)
+        write_tensors(self._path(position.step), tensors, about)
         for step in [step for step in self._steps() if step <= position.step][self.keep :]:
             self._path(step).unlink()
 
@@ -64,8 +70,8 @@ class Checkpoints:
                     path.replace(path.with_suffix(".damaged"))
                 continue
             load_weights(self.model, tensors, path)
-            moments = {k.removeprefix(_MOMENTS): t for k, t in tensors.items() if _MOMENTS in k}
-            self.optimiser.restore(moments, about["scaler"])
+            self.optimiser.restore(_under(_MOMENTS, tensors), about["scaler"])
+            self.average.restore(_under(_AVERAGE, tensors))
             return Position(**{name: about[name] for name in asdict(Position())})
         return None
 
@@ -75,3 +81,7 @@ class Checkpoints:
     def _steps(self) -> list[int]:
         paths = self.run.checkpoints.glob(f"step-{'[0-9]' * 8}.safetensors")
         return sorted((int(path.stem.removeprefix("step-")) for path in paths), reverse=True)
+
+
+def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

@@ -8,7 +8,7 @@ import torch
 
 from ...configs.errors import UserError
 from ...configs.settings import CHANGEABLE_ON_RESUME, flag
-from ...model.heads import Classifier
+from ...model.heads import Head
 from ...model.hub import find_model
 from ...model.weights import load_weights, stored_names
 from .distributed import World
@@ -49,7 +49,7 @@ def fit(job: Job, world: World) -> Run:
         ) from error
 
 
-def _load_pretrained(model: Classifier, job: Job) -> list[str]:
+def _load_pretrained(model: Head, job: Job) -> list[str]:
     """Returns the parameters that stay random. An earlier run's head is kept if it still fits."""
     folder = find_model(job.settings.model)
     stored = read_model(folder)

@@ -10,10 +10,11 @@ from itertools import islice, zip_longest
 from ...configs.errors import UserError
 from ...data.batching import BatchOrder, length
 from ...data.records import Pairs, Record
-from ...model.heads import Classifier
+from ...model.heads import Head
 from ...model.weights import load_weights
 from ..calibration import Calibration
 from ..metrics import Scores, count, outcomes_of
+from .averaging import Average
 from .checkpoint import Checkpoints, Position
 from .distributed import World
 from .inference import Inference
@@ -28,15 +29,16 @@ SECONDS_BETWEEN_CHECKPOINTS = 300
 
 
 class Trainer:
-    def __init__(self, job: Job, model: Classifier, world: World, run: RunFolder) -> None:
+    def __init__(self, job: Job, model: Head, world: World, run: RunFolder) -> None:
         self.job, self.model, self.world, self.run = job, model, world, run
         self.settings = settings = job.settings
         assert settings.batch_size, "`prepare` settles it"
         self.order = BatchOrder(len(job.examples), settings.batch_size, settings.seed)
         self.total_steps = settings.max_steps or (settings.epochs or 1) * self.order.steps_per_epoch
+        self.average = Average(model, self.total_steps, settings.average)
         self.stepper = Stepper(job.task, model, settings, self.total_steps, world)
         self.checkpoints = Checkpoints(
-            run, model, self.stepper.optimiser, settings.keep_checkpoints
+            run, model, self.stepper.optimiser, self.average, settings.keep_checkpoints
         )
         self.inference = Inference(
             job.task, model, world.device, self.stepper.precision, settings.micro_batch_tokens
@@ -51,9 +53,9 @@ class Trainer:
             self.stepper.settle(self.job.examples[0])
             if self.position.best is not None and not all(self.world.gather(self.run.has_model())):
                 progress.say("The best model is lost or damaged. The checkpoint's takes its place.")
-                self.run.keep(
-                    self.model, self.position.step, self._score(self._predict(self.job.dev))
-                )
+                model = self.average.model_at(self.position.step)
+                scores = self._score(self._predict(model, self.job.dev))
+                self.run.keep(model, self.position.step, scores)
             while not self._finished():
                 if self._evaluation_due():
                     self._evaluate(progress)
@@ -80,6 +82,7 @@ class Trainer:
                 "Train again with a lower --lr, or with --precision fp32."
             ) from None
         self.position.step += 1
+        self.average.add(self.position.step)
         progress.stepped(self.position.step, loss, tokens=sum(map(length, batch)))
 
     def _evaluation_due(self) -> bool:
@@ -87,11 +90,9 @@ class Trainer:
         return step > self.position.evaluated_at and (step % every == 0 or step == self.total_steps)
 
     def _evaluate(self, progress: Progress) -> None:
-        pairs, position, metric = (
-            self._predict(self.job.dev),
-            self.position,
-            self.job.task.main_metric,
-        )
+        position, metric = self.position, self.job.task.main_metric
+        model = self.average.model_at(position.step)
+        pairs = self._predict(model, self.job.dev)
         scores = self._score(pairs)
         if position.best is None or scores[metric] >= position.best:
             self.best_predictions = {position.step: pairs}
@@ -99,12 +100,13 @@ class Trainer:
         position.best = scores[metric] if improved else position.best
         position.waited = 0 if improved else position.waited + 1
         position.evaluated_at = position.step
-        self.run.keep_if_best(self.model, position.step, scores, metric)
+        self.run.keep_if_best(model, position.step, scores, metric)
         progress.evaluated(position.step, position.step / self.order.steps_per_epoch, scores)
 
-    def _predict(self, records: Iterable[Record]) -> Pairs:
+    def _predict(self, model: Head, records: Iterable[Record]) -> Pairs:
         """This rank's share of the records, each with its prediction."""
-        world, inference = self.world, replace(self.inference, before_batch=self.stop.check)
+        world = self.world
+        inference = replace(self.inference, model=model, before_batch=self.stop.check)
         with suppress(Interrupted):
             pairs = list(inference.predict(islice(records, world.rank, None, world.size)))
         if any(world.gather(self.stop.requested)):
@@ -140,11 +142,11 @@ class Trainer:
             )
         progress.say(f"The best model is from step {best['step']}.")
         load_weights(self.model, read_model(self.run.model), self.run.model)
-        remembered = self.best_predictions.get(best["step"])
-        mine = {"dev": self._predict(self.job.dev) if remembered is None else remembered}
+        known = self.best_predictions.get(best["step"])
+        mine = {"dev": self._predict(self.model, self.job.dev) if known is None else known}
         metrics = {"dev": best["dev"]}
         if self.job.test is not None:
-            mine["test"] = self._predict(self.job.test)
+            mine["test"] = self._predict(self.model, self.job.test)
             metrics["test"] = self._score(mine["test"])
         predictions = {split: _in_order(self.world.gather(pairs)) for split, pairs in mine.items()}
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...configs.settings import Settings
-from ...model.heads import Classifier
+from ...model.heads import Head
 
 
 def peak_rate(name: str, layer_count: int, settings: Settings) -> float:
@@ -30,10 +30,10 @@ def schedule(step: int, total_steps: int, warmup: float) -> float:
 
 
 class Optimiser:
-    def __init__(self, model: Classifier, settings: Settings, total_steps: int, fp16: bool) -> None:
+    def __init__(self, model: Head, settings: Settings, total_steps: int, fp16: bool) -> None:
         self.settings, self.total_steps = settings, total_steps
         self.keeps_gradients = False  # at the same addresses, which a CUDA graph needs
-        self.parameters = dict(model.named_parameters())
+        self.parameters = {n: p for n, p in model.named_parameters() if p.requires_grad}
         groups = defaultdict(list)
         for name, parameter in self.parameters.items():
             decay = settings.weight_decay if parameter.ndim > 1 else 0.0  # not biases and norms
@@ -43,7 +43,7 @@ class Optimiser:
             fused=True,
         )
         # fp16 would round small gradients to zero, so its loss is scaled up and they back down.
-        self.scaler = torch.GradScaler(model.classifier.weight.device.type, enabled=fp16)
+        self.scaler = torch.GradScaler(next(model.parameters()).device.type, enabled=fp16)
 
     def backward(self, loss: Tensor) -> None:
         self.scaler.scale(loss).backward()

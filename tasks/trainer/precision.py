@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from ...configs.errors import UserError
 
@@ -29,15 +28,3 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any
         # cuDNN's attention builds a plan for each new shape, and our shapes change every step.
         torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.autocast(device.type, _DTYPES.get(precision), enabled=precision != "fp32")
-
-
-class InPrecision(nn.Module):
-    """Autocast inside the module: DataParallel's threads would not inherit bf16 from outside."""
-
-    def __init__(self, model: nn.Module, precision: str) -> None:
-        super().__init__()
-        self.model, self.precision = model, precision
-
-    def forward(self, **batch: Tensor) -> Tensor:
-        with autocast(batch["input_ids"].device, self.precision):
-            return self.model(**batch)

@@ -12,11 +12,11 @@ from torch.nn.parallel import DistributedDataParallel
 from ...configs.errors import UserError
 from ...configs.settings import Settings
 from ...data.batching import Example, collate, deal, micro_batches
-from ...model.heads import Classifier
+from ...model.heads import Head
 from ..task import Task
 from .distributed import World
+from .objective import Objective
 from .optim import Optimiser
-from .precision import InPrecision
 from .replay import Replayer
 
 
@@ -28,12 +28,18 @@ class NotFinite(UserError):
 
 class Stepper:
     def __init__(
-        self, task: Task, model: Classifier, settings: Settings, total_steps: int, world: World
+        self,
+        task: Task,
+        model: Head,
+        settings: Settings,
+        total_steps: int,
+        world: World,
+        teacher: Head | None = None,
     ) -> None:
         self.task, self.model, self.settings, self.world = task, model, settings, world
         self.precision = world.precision(settings.precision)
         self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
-        self.wrapped: nn.Module = InPrecision(model, self.precision)
+        self.wrapped: nn.Module = Objective(model, self.precision, settings.r_drop, teacher)
         if world.size > 1:
             self.wrapped = DistributedDataParallel(
                 self.wrapped, process_group=world.gradient_group, gradient_as_bucket_view=True
@@ -53,7 +59,7 @@ class Stepper:
         )
         terms = max(1, sum(map(self.task.loss_terms, batch)))
         share = deal(batch, world.size)[world.rank]
-        budget = settings.micro_batch_tokens * len(world.devices)
+        budget = settings.micro_batch_tokens * len(world.devices) // (2 if settings.r_drop else 1)
         parts = micro_batches(share, settings.accumulate, budget)
 
         # DDP averages the ranks' gradients. Times their number, that is the sum we want.
