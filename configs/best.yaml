@@ -3,3 +3,5 @@ r_drop: 1.0
 average: 0.5
 ner:
   head: span
+pretrain:
+  r_drop: 0

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 
 from .errors import UserError
-from .settings import DATA_SOURCES, flag
+from .settings import DATA_SOURCES, Switch, flag
 
 Group = TypeVar("Group")
 PathLike = str | os.PathLike[str]
@@ -39,6 +39,8 @@ def validate(group: type[Group], values: Mapping[str, Any]) -> Group:
             raise UserError(f"There is no setting called {name!r}.{hint}")
         if name == "gpus" and isinstance(value, list | tuple):
             value = "".join(f"{card}," for card in value)
+        if isinstance(value, bool) and declared[name].type == Switch:  # as YAML reads on and off
+            value = "on" if value else "off"
         if isinstance(value, os.PathLike | int) and declared[name].type in (str, str | None):
             value = str(value)
         if value == "":  # An unset shell variable must not mean "use the default".

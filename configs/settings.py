@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Switch = Literal["off", "on"]
 Format = Literal["auto", "columns", "weibo", "json", "table", "xlsx", "brat", "parquet", "lines"]
 
 
@@ -16,8 +17,11 @@ class Reading:
     """How to read a file whose content does not settle it."""
 
     format: Format = option("auto", "the files' format; auto goes by their content")
-    text_column: str | None = option(None, "where the text is: a name, or a number from 1")
+    text_column: str | None = option(
+        None, "where the text is: a name, or a number from 1; A,B for a pair"
+    )
     label_column: str | None = option(None, "where the label or tag is: a name or a number")
+    label_separator: str | None = option(None, "the sign that joins a text's labels, or none")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +37,7 @@ class Hardware:
     micro_batch_tokens: int = option(
         4096, "most tokens on a device at once; lower it to save memory", ge=1
     )
-    cuda_graphs: Literal["off", "on"] = option(
-        "on", "on one card, record the kernels and replay them"
-    )
+    cuda_graphs: Switch = option("on", "on one card, record the kernels and replay them")
     timeout: float = option(1800, "seconds that a process waits for the others", gt=0)
 
 
@@ -49,9 +51,15 @@ class Settings(Reading, Hardware):
     )
     model: str = option("google-bert/bert-base-chinese", "Hub name, model folder or earlier run")
     output: str | None = option(None, "new run folder (default: runs/TASK-DATE-TIME)")
+    layers: int | None = option(None, "keep only this many of the model's lowest layers", ge=1)
+    teacher: str | None = option(None, "a finished run to distil; model and data default to its")
+    unlabelled: str | None = option(None, "more texts, on which to imitate the teacher")
+    scratch: str | None = option(None, "a config.json: random weights, and --model's tokenizer")
+    whole_words: Switch = option("off", "pretrain: hide whole words, not single tokens")
+    next_sentence: Switch = option("off", "pretrain: also guess whether a second text follows")
 
-    head: Literal["auto", "softmax", "crf", "span"] = option(
-        "auto", "the layer on top of BERT; auto takes span where entities overlap"
+    head: Literal["auto", "softmax", "crf", "span", "sigmoid"] = option(
+        "auto", "the layer on top of BERT; auto takes span for nesting, sigmoid for several labels"
     )
     epochs: int | None = option(None, "passes over the data (default: 2 to 30, by its size)", ge=1)
     max_steps: int | None = option(None, "train for this many steps instead of epochs", ge=1)
@@ -65,8 +73,10 @@ class Settings(Reading, Hardware):
         None, "tokens a window; longer texts get several (default: the model's limit)", ge=8
     )
     lr: float = option(1e-4, "peak learning rate of the top layer", ge=0)
-    layer_decay: float = option(0.9, "each layer's rate as a share of the one above", gt=0, le=1)
-    head_lr: float | None = option(None, "the head's rate (default: 2e-3, or lr if more)", ge=0)
+    layer_decay: float | None = option(
+        None, "each layer's rate over the one above's (default: 0.9; from scratch, 1)", gt=0, le=1
+    )
+    head_lr: float | None = option(None, "a new head's rate (default: 2e-3, or lr if more)", ge=0)
     warmup: float = option(0.1, "share of the steps over which the rates rise", ge=0, le=1)
     weight_decay: float = option(0.01, "AdamW's decay; never on biases and norms", ge=0)
     clip: float = option(1.0, "largest gradient norm", gt=0)
@@ -88,8 +98,13 @@ class Settings(Reading, Hardware):
     def head_rate(self) -> float:
         return max(2e-3, self.lr) if self.head_lr is None else self.head_lr
 
+    @property
+    def rate_decay(self) -> float:
+        return self.layer_decay or (1.0 if self.scratch else 0.9)
+
 
 DATA_SOURCES = ("train", "dev", "test", "data")
+PATHS = (*DATA_SOURCES, "model", "teacher", "unlabelled", "scratch")
 # None of these changes what is learned. Data may move; its hashes say whether it is the same.
 CHANGEABLE_ON_RESUME = {
     *(setting.name for setting in fields(Hardware)),

@@ -28,7 +28,13 @@ class BatchOrder:
 
 
 def length(example: Example) -> int:
-    return len(example["input_ids"])
+    """In tokens. A multiple-choice question has a sequence of them for each choice."""
+    ids = example["input_ids"]
+    return sum(map(len, ids)) if isinstance(ids[0], list) else len(ids)
+
+
+def labelled_tokens(example: Example) -> int:
+    return len(example["labels"]) - example["labels"].count(NO_LABEL)
 
 
 def deal(examples: Sequence[Example], hands: int) -> list[list[Example]]:
@@ -62,12 +68,21 @@ def micro_batches(examples: Sequence[Example], at_least: int, tokens: int) -> li
 
 def collate(examples: Sequence[Example], device: torch.device) -> dict[str, Tensor]:
     """Pad to [batch, ...] tensors."""
-    rows = [example | {"attention_mask": [1] * length(example)} for example in examples]
-    batch = {}
-    for name in rows[0].keys() - {"place"}:
-        values, filler = [row[name] for row in rows], NO_LABEL if name == "labels" else 0
-        if isinstance(values[0], list):
-            width = max(map(len, values))
-            values = [value + [filler] * (width - len(value)) for value in values]
-        batch[name] = torch.from_numpy(np.array(values)).to(device)
-    return batch
+    arrays = {
+        name: _padded([row[name] for row in examples], NO_LABEL if name == "labels" else -1)
+        for name in examples[0].keys() - {"place"}
+    }
+    arrays["attention_mask"] = (arrays["input_ids"] >= 0).astype(np.int64)
+    for name in arrays.keys() & {"input_ids", "token_type_ids"}:
+        arrays[name] = arrays[name].clip(min=0)
+    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+
+def _padded(values: list[Any], filler: int) -> np.ndarray:
+    if not isinstance(values[0], list):
+        return np.array(values)
+    rows = [_padded(value, filler) for value in values]
+    padded = np.full((len(rows), *map(max, zip(*(row.shape for row in rows), strict=True))), filler)
+    for target, row in zip(padded, rows, strict=True):
+        target[*map(slice, row.shape)] = row
+    return padded

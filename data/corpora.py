@@ -1,7 +1,7 @@
-"""Corpora that download by name: three from their authors, and data sets on the Hub."""
+"""Corpora that download by name: some from their authors, and data sets on the Hub."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class Corpus(NamedTuple):
     sha256: dict[str, str]
     credit: str
     licence: str
+    saved_as: Mapping[str, str] = {}  # for files whose names do not say their split
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -56,6 +57,53 @@ CORPORA = {
         "Liang Xu et al., FewCLUE, 2021",
         "none stated",
     ),
+    "ocnli": Corpus(
+        f"{_GITHUB}/CLUEbenchmark/OCNLI/b53efdee17257a5c33993cf6fcf8ffff0497ea0e/data/ocnli/",
+        {
+            "train.10k.json": "b8a0b7b72f62eb8d47a4d21ba34c4948bf2bdf5fde649a964ef3779504c7ab81",
+            "dev.json": "001ded235d73a18dac68a45a38cd5f9b3f9311fa4246df623e199422c073ddc5",
+        },
+        "Hai Hu et al., OCNLI, Findings of EMNLP 2020; its training subset of 10,000",
+        "CC BY-NC 2.0",
+    ),
+    "cmrc2018": Corpus(
+        f"{_GITHUB}/ymcui/cmrc2018/c0eb1b6ba219847457e6af3180da722bbeb656af/squad-style-data/",
+        {
+            "cmrc2018_trial.json": (
+                "f3fae95b57da8e03afb2b57467dd221417060ef4d82db13bf22fc88589f3a6f3"
+            ),
+            "cmrc2018_dev.json": "e9ff74231f05c230c6fa88b84441ee334d97234cbb610991cd94b82db00c7f1f",
+        },
+        "Yiming Cui et al., EMNLP-IJCNLP 2019; its trial split serves for training",
+        "CC BY-SA 4.0",
+        {"cmrc2018_trial.json": "train.json"},
+    ),
+    "c3": Corpus(
+        f"{_GITHUB}/nlpdata/c3/1f41682ebb684d63afe7c583c8f38e137fc8a826/data/",
+        {
+            "c3-d-train.json": "baf81f327dee84c6f451c9a4dd662e6193c67473b8791ffb72cce75cdb528f20",
+            "c3-d-dev.json": "8c7054930a40aeb288ad7c51c42fa93d54aef678ccab29c75d46a7432f4f6278",
+            "c3-d-test.json": "e9920491b31f9d00ecf31e51727b495dd6b0d05f4a96f273a343e81b6775a8f0",
+        },
+        "Kai Sun, Dian Yu, Dong Yu and Claire Cardie, TACL 2020; its dialogue half",
+        "non-commercial research only",
+    ),
+    "songci": Corpus(
+        f"{_GITHUB}/chinese-poetry/chinese-poetry/99ebbef7e1345c0985c44b9fd96a3f9e776f117b/"
+        "%E5%AE%8B%E8%AF%8D/",
+        {
+            "ci.song.0.json": "7761bc5ef50305753ea3dcea9e1ef3164e153e3ee366169e9c5a9a7d85b21b22",
+            "ci.song.1000.json": "5f79a2d9011e6d414f04e51176c5d4f4c762fd784dce98b035968367b6f2ef4e",
+            "ci.song.2000.json": "f700d8e14df62d371dfba7ce18bf1641c304540907b26b68d356c4b6b256fe8d",
+        },
+        "the chinese-poetry project (JackeyGao and contributors); 1,000 poems a split",
+        "MIT",
+        {
+            "ci.song.0.json": "train.json",
+            "ci.song.1000.json": "dev.json",
+            "ci.song.2000.json": "test.json",
+        },
+    ),
 }
 
 
@@ -80,11 +128,13 @@ def _from_authors(name: str, say: Callable[[str], None]) -> Path:
     say(f"The {name} corpus: {corpus.credit}. Licence: {corpus.licence}.")
     for file, digest in corpus.sha256.items():
         try:
-            pooch.retrieve(corpus.address + file, f"sha256:{digest}", file, folder)
+            local = corpus.saved_as.get(file, file)
+            pooch.retrieve(corpus.address + file, f"sha256:{digest}", local, folder)
         except (OSError, ValueError) as error:
             raise UserError(
                 f"Cannot download {corpus.address}{file}: {error}\n"
-                f"Get {', '.join(corpus.sha256)} another way, and pass --data FOLDER."
+                f"Get {', '.join(corpus.sha256)} another way, and pass --data FOLDER, "
+                "or --train, --dev and --test."
             ) from error
     return folder
 

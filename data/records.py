@@ -2,6 +2,10 @@
 
     ner       {"text", "entities": [{"start", "end", "label", "text"}]}
     classify  {"text", "label"}, or {"text", "labels": [...]} for several labels
+    pair      {"text", "text_pair", "label"}
+    qa        {"id", "context", "question", "answers": [{"start", "end", "text"}]}
+    choice    {"context", "question", "choices": [...], "label"}, the right choice's text
+    pretrain  {"sentences": [...]}, one document
 
 Offsets count code points in the untouched text, and the end is exclusive.
 """
@@ -14,7 +18,8 @@ Record = dict[str, Any]
 Pairs = list[tuple[Record, Record]]  # gold and predicted
 Item = TypeVar("Item")
 
-MAX_TEXT_LENGTH = 10_000_000
+MAX_TEXT_LENGTH = 10_000_000  # of a record's texts together
+MOST_CHOICES = 26
 
 
 class Span(NamedTuple):
@@ -32,15 +37,36 @@ def spans_of(record: Record) -> list[Span]:
     return [Span(e["start"], e["end"], e["label"]) for e in record["entities"]]
 
 
+def texts_of(record: Record) -> list[str]:
+    """All that the model reads."""
+    if "text" in record:
+        return [record["text"], record["text_pair"]] if "text_pair" in record else [record["text"]]
+    if "sentences" in record:
+        return list(record["sentences"])
+    return [record["context"], record["question"], *record.get("choices", ())]
+
+
+def size_of(record: Record) -> int:
+    return sum(map(len, texts_of(record)))
+
+
 def answers_of(record: Record) -> list[Record]:
-    """The parts of a prediction that each have a label and a score."""
-    return record.get("entities", [record])
+    """The parts of a prediction that each have a score."""
+    return record["masks"] if "masks" in record else record.get("entities", [record])
 
 
 def labels_of(record: Record) -> list[str]:
     if "entities" in record:
         return [e["label"] for e in record["entities"]]
-    return record["labels"] if "labels" in record else [record["label"]]
+    if "label" in record and "choices" not in record:  # A choice's text is no class.
+        return [record["label"]]
+    return record.get("labels", [])
+
+
+def with_any_answer(record: Record, labels: list[str]) -> Record:
+    """For a text that has none, where the form of one is needed and its content is ignored."""
+    first = record.get("choices", labels)[:1]
+    return record | {"entities": [], "answers": [], "label": "".join(first)}
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)

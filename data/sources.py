@@ -9,9 +9,10 @@ from typing import Self
 
 from ..configs.errors import UserError
 from . import corpora
+from .notes import Malformed
 
 SAMPLES = Path(__file__).resolve().parent / "samples"
-MAX_FILE_BYTES = 2**30
+MAX_WHOLE_BYTES = 2**30  # of a file that cannot be read a line at a time
 
 _SPLIT_NAMES = {
     "train": r"train|training|训练",
@@ -49,9 +50,6 @@ class Source:
                 f"{path} is a folder with no brat files, Parquet files or saved data set in it. "
                 "Name a file, or give --data a folder with train, dev and test files."
             )
-        for file in files:
-            if file.stat().st_size > MAX_FILE_BYTES:
-                raise UserError(f"{file} is larger than the limit of 1 GiB a file.")
         return cls(path, tuple(files))
 
     def digest(self) -> str:
@@ -64,6 +62,14 @@ class Source:
             except OSError as error:
                 raise UserError(f"{file} cannot be read: {error.strerror}.") from error
         return digest.hexdigest()
+
+
+def refuse_too_large(size: int) -> None:
+    if size > MAX_WHOLE_BYTES:
+        raise Malformed(
+            "this format is read whole, and the data is over its limit of 1 GiB. JSON lines, text "
+            "and CSV have no limit."
+        )
 
 
 def find_splits(name: str | Path, say: Callable[[str], None]) -> dict[str, Source]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,7 +16,7 @@ from ..configs.settings import Reading
 from .cache import cached, key_of, open_table, write_table
 from .formats import NoLabels, Reader, read
 from .notes import Notes
-from .records import Record, in_chunks, labels_of, to_json
+from .records import Record, in_chunks, labels_of, texts_of, to_json
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -33,10 +33,16 @@ class Profile:
     characters: Counter[str] = field(default_factory=Counter)
     overlapping: int = 0  # entities that overlap one that starts earlier
     multi_label: int = 0
+    unanswered: int = 0  # questions without an answer, and empty lists of labels
+    longest_answer: int = 0  # in characters
 
     def add(self, record: Record) -> None:
         self.labels.update(labels_of(record))
         self.multi_label += "labels" in record
+        self.unanswered += record.get("answers", record.get("labels")) == []
+        if "answers" in record:
+            lengths = (len(answer["text"]) for answer in record["answers"])
+            self.longest_answer = max([self.longest_answer, *lengths])
         reached = 0
         for earlier, later in pairwise(record.get("entities", ())):
             reached = max(reached, earlier["end"])
@@ -65,9 +71,9 @@ class Split:
     @classmethod
     def load(cls, source: Source, reader: Reader, options: Reading) -> Self:
         digest = source.digest()
-        chosen = (options.format, options.text_column, options.label_column)
+        chosen = [getattr(options, setting.name) for setting in fields(Reading)]
         names = [file.name for file in source.files] if source.path.is_dir() else source.path.suffix
-        key = key_of(digest, names, reader.__module__, reader.__qualname__, chosen)
+        key = key_of(digest, names, _name_of(reader), chosen)
         folder = cached("records", key, lambda into: _store(source, reader, options, into))
         table, about = open_table(folder), json.loads((folder / "about.json").read_bytes())
         counts: dict[str, Any] = {
@@ -93,15 +99,15 @@ class Split:
                 yield json.loads(line) | {"place": place}
 
     def column(self, name: str) -> np.ndarray:
-        """`length`, `text_hash` or `answer_hash`, for every row of the file."""
+        """`length`, `first_hash`, `text_hash` or `answer_hash`, for every row of the file."""
         return np.asarray(self.table.data.column(name).to_numpy())
 
     def places(self, rows: Iterable[int]) -> list[str]:
         return [self.table[int(row)]["place"] for row in rows]
 
     def hold_out(self, seed: int) -> tuple[Self, Self]:
-        """Split into train and dev. Copies of one text stay on one side."""
-        hashes = self.column("text_hash")
+        """Into train and dev. Records with the same first text stay together."""
+        hashes = self.column("first_hash")
         texts = np.unique(hashes)
         if len(texts) < 2:
             raise UserError(f"{self.name} has one text, too few to hold any out. Give --dev FILE.")
@@ -135,27 +141,36 @@ def load_splits(
 def _store(source: Source, reader: Reader, options: Reading, folder: Path) -> None:
     notes, profile = Notes(), Profile()
 
-    def rows() -> Iterator[tuple[str, str, bytes]]:
+    def rows() -> Iterator[tuple[str, str, str, bytes, bytes]]:
         for record in read(source, reader, options, notes):
             profile.add(record)
-            yield record["text"], notes.at, _encode(to_json(record))
+            texts, line = texts_of(record), _encode(to_json(record))
+            nameless = _encode(to_json(record | {"id": ""})) if "id" in record else line
+            yield "\n".join(texts), next(filter(None, texts)), notes.at, line, nameless
 
     def batches() -> Iterator[dict[str, Any]]:
         for chunk in in_chunks(rows(), lambda row: len(row[0])):
-            texts, places, lines = zip(*chunk, strict=True)
+            texts, firsts, places, lines, nameless = zip(*chunk, strict=True)
             profile.add_characters("".join(texts))
+            hashes = [_hash(_encode(text)) for text in texts]
             yield {
                 "record": lines,
                 "place": places,
                 "length": list(map(len, texts)),
-                "text_hash": [_hash(_encode(text)) for text in texts],
-                "answer_hash": list(map(_hash, lines)),
+                "text_hash": hashes,
+                "first_hash": hashes if firsts == texts else [_hash(_encode(t)) for t in firsts],
+                "answer_hash": list(map(_hash, nameless)),
             }
 
     write_table(folder, batches())
     (folder / "about.json").write_text(
         json.dumps({"notes": asdict(notes), "profile": vars(profile)})
     )
+
+
+def _name_of(reader: Reader) -> object:
+    function = getattr(reader, "func", reader)
+    return function.__module__, function.__qualname__, getattr(reader, "keywords", None)
 
 
 def _encode(text: str) -> bytes:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import tokenizers
 
@@ -62,6 +62,24 @@ class Tokenizer:
 
     def to_json(self) -> str:
         return str(self.pieces.to_str())
+
+    @cached_property
+    def size(self) -> int:
+        return int(max(self.pieces.get_vocab().values())) + 1
+
+    @cached_property
+    def mask(self) -> int:
+        if (number := self.pieces.token_to_id("[MASK]")) is None:
+            raise UserError("This model's vocabulary has no [MASK].")
+        return int(number)
+
+    def frame(self, first: list[int], second: list[int] | None = None) -> dict[str, Any]:
+        """The model's input: [CLS] first [SEP], and then second [SEP] if there is one."""
+        ids = [self.cls, *first, self.sep]
+        if second is None:
+            return {"input_ids": ids}
+        segments = [0] * len(ids) + [1] * (len(second) + 1)
+        return {"input_ids": [*ids, *second, self.sep], "token_type_ids": segments}
 
     @cached_property
     def spells_by_character(self) -> bool:

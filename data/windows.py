@@ -1,5 +1,8 @@
 """Covering a text of any length with overlapping windows of tokens."""
 
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .tokenizer import Tokens
@@ -44,3 +47,19 @@ def cover(text: str, tokens: Tokens, size: int) -> list[Window]:
         windows.append(Window(start, end, own_start, own_end))
         start, own_start = next_start, own_end
     return [*windows, Window(start, count, own_start, count)]
+
+
+def tile(text: str, tokens: Tokens, size: int) -> Iterator[list[int]]:
+    """Runs of whole lines that do not overlap, each as its lines' edges. A longer line is cut."""
+    count, edges = len(tokens.ids), [0]
+    breaks = (bisect_left(tokens.starts, found.end()) for found in re.finditer("\n", text))
+    for end in sorted({*breaks, count} - {0}):
+        if end - edges[0] > size and len(edges) > 1:
+            yield edges
+            edges = edges[-1:]
+        while end - edges[0] > size:
+            yield [edges[0], edges[0] + size]
+            edges = [edges[0] + size]
+        edges.append(end)
+    if count:
+        yield edges

@@ -48,8 +48,8 @@ class BertConfig:
     initializer_range: float = 0.02
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        path = folder / "config.json"
+    def load(cls, source: Path) -> Self:
+        path = source / "config.json" if source.is_dir() else source
         try:
             stored = dict(json.loads(path.read_bytes()))
         except (OSError, ValueError, TypeError) as error:
@@ -61,7 +61,14 @@ class BertConfig:
                     f"{', '.join(map(repr, supported))}. Choose a BERT-architecture model, such "
                     "as google-bert/bert-base-chinese or hfl/chinese-roberta-wwm-ext."
                 )
-        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+        given = {f: stored[f.name] for f in fields(cls) if f.name in stored}
+        for size, value in given.items():
+            if size.type is int and (type(value) is not int or value < 1):
+                raise UserError(f"{path}: {size.name} must be a whole number above 0.")
+        config = cls(**{size.name: value for size, value in given.items()})
+        if config.hidden_size % config.num_attention_heads:
+            raise UserError(f"{path}: num_attention_heads must divide hidden_size.")
+        return config
 
     def to_json(self) -> str:
         return json.dumps({"model_type": "bert", **asdict(self)}, indent=2) + "\n"

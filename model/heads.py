@@ -4,6 +4,8 @@ Sums, not means, and [B], not a scalar: the rows can then be split over devices 
 the trainer divides once.
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,6 +13,8 @@ from torch import Tensor, nn
 from .bert import Bert, initialise
 from .config import BertConfig
 from .packing import Packing
+
+IMPOSSIBLE = -1e4  # as a logit. It is finite, so that differences and gradients are too.
 
 
 class Head(nn.Module):
@@ -105,6 +109,42 @@ class SequenceClassifier(Classifier):
         self, outputs: Tensor, target: Tensor, packing: Packing, temperature: float
     ) -> Tensor:
         return softmax_divergence(outputs / temperature, target / temperature)
+
+
+class MultiLabelClassifier(SequenceClassifier):
+    """Each label is a yes or no of its own. Labels are [B, the most in a row], or -100."""
+
+    def __init__(self, config: BertConfig, label_count: int) -> None:
+        super().__init__(config, label_count)
+        # A text has about one of the labels. Knowing that from the start saves many steps.
+        nn.init.constant_(self.classifier.bias, -math.log(label_count))
+
+    def loss(self, outputs: Tensor, labels: Tensor, packing: Packing) -> Tensor:
+        """Binary cross-entropy: every label costs softplus(score), and a right one earns it."""
+        earned = outputs.gather(1, labels.clamp(min=0)) * (labels >= 0)
+        return F.softplus(outputs).sum(dim=1) - earned.sum(dim=1)
+
+    def divergence(
+        self, outputs: Tensor, target: Tensor, packing: Packing, temperature: float
+    ) -> Tensor:
+        return sigmoid_divergence(outputs / temperature, target / temperature)
+
+
+class ChoiceScorer(SequenceClassifier):
+    """One score a sequence. Inputs of [B, choices, T] give [B, choices], as classes would."""
+
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__(config, 1)
+
+    def read(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
+    ) -> tuple[Tensor, Packing]:
+        segments = None if token_type_ids is None else token_type_ids.flatten(0, -2)
+        scores, packing = super().read(
+            input_ids.flatten(0, -2), attention_mask.flatten(0, -2), segments
+        )
+        is_offered = attention_mask[..., 0] == 1  # Some questions have fewer choices.
+        return scores.view_as(is_offered).where(is_offered, IMPOSSIBLE), packing
 
 
 def softmax_divergence(logits: Tensor, target: Tensor) -> Tensor:

@@ -34,10 +34,20 @@ STORED_NAMES = {
     "layers.{}.feed_forward_norm": ["encoder.layer.{}.output.LayerNorm"],
     "pooler": ["pooler.dense"],
 }
+# The heads that checkpoints come with, by the start of their parameters' names.
+PRETRAINED_HEADS = {
+    "transform.": "cls.predictions.transform.dense.",
+    "transform_norm.": "cls.predictions.transform.LayerNorm.",
+    "token_bias": "cls.predictions.bias",
+    "next_sentence.": "cls.seq_relationship.",
+}
 
 
 def stored_names(parameter: str) -> list[str]:
-    """A head's own parameters are not in the table, and keep their names."""
+    """Other heads' parameters are in neither table, and keep their names."""
+    for ours, theirs in PRETRAINED_HEADS.items():
+        if parameter.startswith(ours):
+            return [theirs + parameter.removeprefix(ours)]
     module, _, kind = parameter.removeprefix("bert.").rpartition(".")
     pattern, layer = re.sub(r"\d+", "{}", module), re.findall(r"\d+", module)
     if pattern not in STORED_NAMES:
@@ -116,7 +126,7 @@ def _read(path: Path) -> dict[str, Tensor]:
 
 def _standard(name: str) -> str:
     """Checkpoints differ in their prefixes, and the oldest call a norm's parts gamma and beta."""
-    name = name.removeprefix("module.")
+    name = name.removeprefix("module.").replace("predictions.decoder.bias", "predictions.bias")
     if name.startswith(("embeddings.", "encoder.", "pooler.")):
         name = f"bert.{name}"
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.records import Record
 from .calibration import Outcome, reliability
-from .metrics import Counts, Scores, count, outcomes_of
+from .metrics import Counts, Scores, outcomes_of
 from .task import Task
 
 RESAMPLES, COVERAGE = 1000, 0.95
@@ -22,7 +22,7 @@ def evaluate(task: Task, pairs: Iterable[tuple[Record, Record]]) -> Scores:
     outcomes: list[Outcome] = []
     for gold, predicted in pairs:
         verdicts = task.judge(gold, predicted)
-        counts = count(verdicts)
+        counts = task.count(verdicts)
         total.update(counts)
         tallies[frozenset(counts.items())] += 1
         outcomes += outcomes_of(verdicts)
@@ -30,10 +30,10 @@ def evaluate(task: Task, pairs: Iterable[tuple[Record, Record]]) -> Scores:
     overall, by_label = [], defaultdict(list)
     for drawn in map(task.score, _resample(tallies)):
         overall.append(drawn[task.main_metric])
-        for label, own in drawn["per_label"].items():
+        for label, own in drawn.get("per_label", {}).items():
             by_label[label].append(own["f1"])
     scores = task.score(total)
-    for label, own in scores["per_label"].items():
+    for label, own in scores.get("per_label", {}).items():
         own["interval"] = _interval(by_label[label])
     return scores | {"interval": _interval(overall), "calibration": reliability(outcomes)}
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any
 
 from .verdicts import RIGHT, Verdict
 
 Counts = Counter[tuple[str, str]]  # ("gold", "predicted" or "correct", label)
 Scores = dict[str, Any]
+MILLIONTHS = 10**6  # Fractions are counted in these: whole numbers add up alike in any order.
 
 
 def tally(gold: Iterable[str], predicted: Iterable[str], correct: Iterable[str]) -> Counts:
@@ -44,9 +46,14 @@ def per_label(counts: Counts) -> dict[str, Scores]:
     }
 
 
-def headline(scores: Scores) -> dict[str, float]:
-    """The overall fractions, without the counts and the labels' own scores."""
-    return {name: value for name, value in scores.items() if isinstance(value, float)}
+def macro_f1(counts: Counts) -> float:
+    return fmean([scores["f1"] for scores in per_label(counts).values()] or [0.0])
+
+
+def headline(scores: Scores) -> dict[str, str]:
+    """The overall scores as people read them: fractions in points, and a loss as it is."""
+    overall = {name: value for name, value in scores.items() if isinstance(value, float)}
+    return {n: f"{v:.4f}" if n == "loss" else f"{100 * v:.2f}" for n, v in overall.items()}
 
 
 def _scores(gold: int, predicted: int, correct: int) -> Scores:

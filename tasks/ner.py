@@ -2,10 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from torch import Tensor, nn
-
+from ..configs.settings import Settings
 from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Record, Span, entity, spans_of
@@ -16,20 +17,32 @@ from ..model.heads import Head
 from .metrics import Counts, Scores, micro, per_label
 from .ner_spans import SpanHead
 from .ner_tags import TagHead
-from .task import Encoded, Task
-from .verdicts import Verdict, judge_entities
+from .task import Encoded, Outputs, Task, Weights, classes_in_transformers
+from .verdicts import MISSED, SPURIOUS, WRONG_BOUNDARY, WRONG_TYPE, Verdict, judge_entities
 
 STRAY_OVERLAPS = 0.01  # Up to this share of the entities, they are more likely slips than a design.
+FLAT = 0.001  # With no more overlaps than this share, a corpus's predictions have none.
 
 
+@dataclass
 class Ner(Task):
     name = "ner"
     main_metric = "f1"
     heads = ("softmax", "crf", "span")
+    mistakes = (WRONG_BOUNDARY, WRONG_TYPE, MISSED, SPURIOUS)
+
+    overlaps: bool = True  # whether entities may share characters, where the head allows it
 
     @classmethod
     def default_head(cls, train: Profile) -> str:
         return "span" if train.overlap_share > STRAY_OVERLAPS else "softmax"
+
+    @classmethod
+    def traits(cls, train: Profile, settings: Settings) -> dict[str, Any]:
+        return {"overlaps": train.overlap_share > FLAT}
+
+    def objection(self, data: Profile) -> str | None:
+        return None if data.labels else "has no labelled entity to learn from or to score against."
 
     @cached_property
     def finder(self) -> TagHead | SpanHead:
@@ -40,11 +53,13 @@ class Ner(Task):
     def build_model(self, config: BertConfig) -> Head:
         return self.finder.build_model(config)
 
-    def in_transformers(self) -> tuple[str, list[str]]:
+    def in_transformers(self) -> dict[str, Any] | None:
         """Its pipeline knows only B and I, so S and E go by those names."""
+        if self.head == "span":
+            return None
         prefixes = {"O": "O", "B": "B-", "S": "B-", "I": "I-", "E": "I-"}
         names = [prefixes[role] + label for role, label in Bioes(self.labels).tags]
-        return "BertForTokenClassification", names
+        return classes_in_transformers("BertForTokenClassification", names)
 
     @property
     def reads_characters(self) -> bool:
@@ -58,10 +73,10 @@ class Ner(Task):
         return self.finder.loss_terms(example)
 
     def decode(
-        self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
+        self, encoded: Sequence[Encoded], outputs: Outputs, weights: Weights
     ) -> list[Record]:
         predicted = []
-        for item, found in zip(encoded, self.finder.find(encoded, outputs, model), strict=True):
+        for item, found in zip(encoded, self.finder.find(encoded, outputs, weights), strict=True):
             text, (_, starts, ends) = item.record["text"], item.tokens
             entities = [
                 entity(text, Span(starts[start], ends[end - 1], label)) | {"score": score}

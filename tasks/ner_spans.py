@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..data.batching import NO_LABEL, Example
 from ..data.notes import Notes
@@ -11,7 +11,7 @@ from ..data.tagging import without_overlaps
 from ..data.windows import Window
 from ..model import BertConfig
 from ..model.span_head import SpanScorer, span_scores
-from .task import Encoded
+from .task import Encoded, Outputs, Weights
 
 
 class SpanHead:
@@ -48,7 +48,7 @@ class SpanHead:
         return len(example["input_ids"])
 
     def find(
-        self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
+        self, encoded: Sequence[Encoded], outputs: Outputs, weights: Weights
     ) -> list[list[tuple[Span, float]]]:
         found = []
         for item, by_window in zip(encoded, outputs, strict=True):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ..data.batching import NO_LABEL, Example
+from ..data.batching import NO_LABEL, Example, labelled_tokens
 from ..data.notes import Notes
 from ..data.records import Span
 from ..data.tagging import Bioes, longest_first, without_overlaps
@@ -14,7 +14,7 @@ from ..model import BertConfig
 from ..model.crf_head import CrfTagger
 from ..model.heads import TokenClassifier
 from .tag_decoding import best_spans, legal_steps
-from .task import Encoded
+from .task import Encoded, Outputs, Weights
 
 
 class TagHead:
@@ -39,14 +39,14 @@ class TagHead:
             yield before + tags[own_start:own_end] + after
 
     def loss_terms(self, example: Example) -> int:
-        return len(example["labels"]) - example["labels"].count(NO_LABEL)
+        return labelled_tokens(example)
 
     def find(
-        self, encoded: Sequence[Encoded], outputs: Sequence[list[Tensor]], model: nn.Module
+        self, encoded: Sequence[Encoded], outputs: Outputs, weights: Weights
     ) -> list[list[tuple[Span, float]]]:
         # Windows are joined before decoding, so an entity that crosses an edge comes out whole.
         emissions = [_join_windows(*pair) for pair in zip(encoded, outputs, strict=True)]
-        learned = model.get_parameter("transitions").detach().cpu() if self.crf else None
+        learned = weights["transitions"].detach().cpu() if self.crf else None
         return best_spans(emissions, self.scheme, learned)
 
 

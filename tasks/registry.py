@@ -1,25 +1,64 @@
-"""The tasks by name. They are imported on demand, because importing one loads torch."""
+"""The tasks by name. Their classes are imported on demand, because importing one loads torch."""
 
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..configs.errors import UserError
 from ..data.formats import Reader
+from ..data.formats.choice import read_choices
 from ..data.formats.classify import read_classify
+from ..data.formats.documents import read_documents
 from ..data.formats.ner import read_ner
+from ..data.formats.pair import read_pairs
+from ..data.formats.qa import read_questions
+from ..data.formats.texts import read_texts
 
 if TYPE_CHECKING:
     from .task import Task
 
-READERS: dict[str, Reader] = {"ner": read_ner, "classify": read_classify}
+
+class Entry(NamedTuple):
+    read: Reader
+    read_inputs: Reader = read_texts  # for records without their answers
+    example: tuple[str, ...] = ("林岚在杭州的浙江大学讲课。",)  # to suggest for `predict`
+
+
+# The task called `name` is the class `Name` in name.py.
+TASKS = {
+    "ner": Entry(read_ner),
+    "classify": Entry(read_classify),
+    "pair": Entry(read_pairs, partial(read_pairs, labelled=False), ("怎么改密码", "密码如何修改")),
+    "qa": Entry(
+        read_questions,
+        partial(read_questions, labelled=False),
+        ("林岚在杭州的浙江大学讲课。", "林岚在哪座城市？"),
+    ),
+    "choice": Entry(
+        read_choices,
+        partial(read_choices, labelled=False),
+        ("林岚每天坐地铁去学校。", "林岚怎么去学校？", "走路", "坐地铁", "开车"),
+    ),
+    "pretrain": Entry(read_documents, example=("春天到了，[MASK]都开了。",)),
+}
+_OWN_SCRIPTS = {("classify", "sigmoid"): "multi_label"}  # for a head that changes the records
+
+
+def entry_for(name: str) -> Entry:
+    if name not in TASKS:
+        raise UserError(f"There is no task called {name!r}. The tasks: {', '.join(TASKS)}.")
+    return TASKS[name]
 
 
 def reader_for(name: str) -> Reader:
-    if name not in READERS:
-        raise UserError(f"There is no task called {name!r}. The tasks: {', '.join(READERS)}.")
-    return READERS[name]
+    return entry_for(name).read
 
 
-def task_named(name: str) -> "type[Task]":
-    reader_for(name)
-    return getattr(import_module(f".{name}", __package__), name.title())
+def script_for(name: str, head: str) -> str:
+    entry_for(name)
+    return _OWN_SCRIPTS.get((name, head), name)
+
+
+def task_named(name: str, head: str = "") -> "type[Task]":
+    script = script_for(name, head)
+    return getattr(import_module(f".{script}", __package__), script.title().replace("_", ""))

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from ..data.records import Record
 
-RIGHT, WRONG_BOUNDARY, WRONG_TYPE, MISSED, SPURIOUS = KINDS = (
+RIGHT, WRONG_BOUNDARY, WRONG_TYPE, MISSED, SPURIOUS, PARTLY_RIGHT, WRONG = KINDS = (
     "right",
     "wrong boundary",
     "wrong type",
     "missed",
     "spurious",
+    "partly right",
+    "wrong",
 )
 
 

@@ -10,12 +10,14 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 from zhbert.data.tokenizer import Tokenizer
 from zhbert.model import Bert, BertConfig
 from zhbert.model.weights import stored_form
+from zhbert.tasks.trainer.fit import fit
 
 ROOT = Path(__file__).parents[1]
 INPUTS = ROOT / "tests" / "inputs"
@@ -93,7 +95,67 @@ def classify_records(count, seed=0):
     ]
 
 
-RECORDS = {"ner": ner_records, "nested": nested_records, "classify": classify_records}
+def multi_label_records(count, seed=0):
+    """The labels are the kinds of name in the text."""
+    return [
+        {"text": "和".join(e["text"] for e in named), "labels": sorted({e["label"] for e in named})}
+        for named in (r["entities"][:2] for r in ner_records(count, seed))
+    ]
+
+
+def pair_records(count, seed=0):
+    """The label is the second text's."""
+    firsts, seconds = ner_records(count, seed + 100), classify_records(count, seed)
+    return [
+        {"text": first["text"][:3], "text_pair": second["text"], "label": second["label"]}
+        for first, second in zip(firsts, seconds, strict=True)
+    ]
+
+
+def qa_records(count, seed=0):
+    """The answer is the person in the passage, if there is one."""
+    records = []
+    for r in ner_records(3 * count, seed):
+        people = [e for e in r["entities"] if e.pop("label") == "PER"]
+        if len(people) < 2:
+            asked = {"id": f"q{len(records)}", "context": r["text"], "question": "看见"}
+            records.append(asked | {"answers": people})
+    return records[:count]
+
+
+def choice_records(count, seed=0):
+    """The right one of two to four choices is the person."""
+    choose, records = random.Random(seed), []
+    for r in ner_records(count, seed):
+        person = choose.choice(NAMES["PER"])
+        choices = [person, *choose.sample(NAMES["LOC"] + NAMES["ORG"], choose.randint(1, 3))]
+        choose.shuffle(choices)
+        records.append(
+            {"context": r["text"], "question": "看见", "choices": choices, "label": person}
+        )
+    return records
+
+
+def documents(count, seed=0):
+    texts = iter(record["text"] for record in ner_records(3 * count, seed))
+    return [{"sentences": [next(texts) for _ in range(1 + n % 3)]} for n in range(count)]
+
+
+RECORDS = {
+    "ner": ner_records,
+    "nested": nested_records,
+    "classify": classify_records,
+    "multi-label": multi_label_records,
+    "pair": pair_records,
+    "qa": qa_records,
+    "choice": choice_records,
+    "pretrain": documents,
+}
+
+
+def fit_each(jobs, world):
+    world.log_to = lambda _: None  # It is for one run a launch.
+    return [fit(job, world) for job in jobs]
 
 
 def write_records(path, records):
@@ -151,9 +213,9 @@ def last_state(run):
     return load_file(max(Path(run, "checkpoints").glob("*.safetensors")))
 
 
-def distance(run, other):
+def distance(run, other, ignoring=()):
     first, second = last_state(run), last_state(other)
-    names = [name for name in first if not name.startswith("optimiser/")]
+    names = [name for name in first if not name.startswith(("optimiser/", *ignoring))]
     first, second = (torch.cat([state[n].flatten() for n in names]) for state in (first, second))
     return float((first - second).norm() / first.norm())
 
@@ -179,3 +241,15 @@ def assert_identical(run, other):
     best, other_best = (load_file(Path(r, "model/model.safetensors")) for r in (run, other))
     torch.testing.assert_close(best, other_best, rtol=0, atol=0)
     assert metrics(run) == metrics(other)
+
+
+def assert_close_records(found, expected):
+    """Equal, but for the rounding of their numbers."""
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys()
+        found, expected = [found[name] for name in expected], list(expected.values())
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_close_records(*pair)
+    else:
+        assert found == (pytest.approx(expected, abs=1e-4) if type(expected) is float else expected)

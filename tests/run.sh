@@ -4,4 +4,4 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
 use_environment tests/requirements.txt test
 cd "$root"
-exec "$python" -m pytest "$@"
+exec "$python" -m pytest --numprocesses 2 --dist loadfile "$@"

@@ -18,7 +18,7 @@ from zhbert.data.sources import Source, find_splits
 from zhbert.data.splits import Split
 from zhbert.tasks.features import training_examples
 from zhbert.tasks.ner import Ner
-from zhbert.tasks.registry import READERS
+from zhbert.tasks.registry import reader_for
 
 datasets = pytest.importorskip("datasets")
 
@@ -29,7 +29,7 @@ def plain(split):
 
 def load(source, task="ner"):
     source = source if isinstance(source, Source) else Source.at(source)
-    return Split.load(source, READERS[task], Reading())
+    return Split.load(source, reader_for(task), Reading())
 
 
 @pytest.mark.parametrize(
@@ -63,12 +63,6 @@ def test_a_test_split_without_answers_is_left_out(base, tmp_path, capsys, task, 
     options = base | {"data": tmp_path / "data", "max_steps": 1}
     assert list(zhbert.train(task, output=tmp_path / "run", **options).metrics) == ["dev"]
     assert "labels, so it is left out" in capsys.readouterr().err
-
-
-def test_several_labels_a_text_are_refused_for_training(base, tmp_path):
-    path = write_records(tmp_path / "train.jsonl", [{"text": "好", "labels": ["甲", "乙"]}])
-    with pytest.raises(UserError, match="several labels"):
-        zhbert.train("classify", **base | {"data": path})
 
 
 @pytest.fixture

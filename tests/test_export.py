@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 import transformers
-from helpers import counted, finish, ner_records, start, write_corpus
+from helpers import assert_close_records, counted, finish, ner_records, start, write_corpus
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -82,10 +82,8 @@ def test_onnx_predicts_what_the_run_does(runs, tmp_path, name):
     texts += ["", "沪", "".join(texts)]
     exported = zhbert.load(zhbert.export(runs[name], "onnx", tmp_path / "onnx"))
     expected = zhbert.load(runs[name], "cpu", "fp32").predict(texts)
-    for found, wanted in zip(exported.predict(texts), expected, strict=True):
-        answers = [pytest.approx(answer, abs=1e-4) for answer in wanted.get("entities", [wanted])]
-        assert found.get("entities", [found]) == answers
-    assert not exported.task.overlaps
+    assert_close_records(exported.predict(texts), expected)
+    assert not exported.task.describe().get("overlaps")
     assert expected[-1].get("entities", True)
 
 

@@ -15,15 +15,18 @@ from zhbert.cli import main
 from zhbert.configs.settings import Reading
 from zhbert.data import formats, sources
 from zhbert.data.notes import Notes
+from zhbert.data.records import texts_of
 from zhbert.data.sources import Source
-from zhbert.tasks.registry import READERS
+from zhbert.tasks.registry import TASKS
 
 CASES = json.loads((INPUTS / "cases.json").read_text())
 GOOD_TEXT = [case for case in CASES if "records" in case and "xlsx" not in case["file"]]
 
 
 def read(path, task, notes=None, **options):
-    return list(formats.read(Source.at(path), READERS[task], Reading(**options), notes or Notes()))
+    return list(
+        formats.read(Source.at(path), TASKS[task].read, Reading(**options), notes or Notes())
+    )
 
 
 @pytest.fixture(scope="module")
@@ -310,7 +313,7 @@ def test_workbooks(tmp_path):
         ("ner", one("去沪", (1, 2, "L", "京")), "corpus:1: .*stored as '京'"),
         ("ner", one("去沪", (1, 1, "L")), "empty, or outside"),
         ("ner", one("去沪", (-1, 2, "L")), "empty, or outside"),
-        ("ner", one("去沪", (0.5, 2, "L")), "whole numbers"),
+        ("ner", one("去沪", (0.5, 2, "L")), "whole number"),
         pytest.param("ner", '{"text": ' + "[" * 101 + "]" * 101 + "}", "100 levels", id="deep"),
         pytest.param("ner", '{"text": ' + "[" * 10**6, "100 levels", id="deeper"),
         pytest.param("ner", one("a" * (10**7 + 1)), "10,000,000 characters", id="long"),
@@ -339,7 +342,8 @@ def test_a_refusal_names_its_cause(saved, task, content, message):
 
 def test_the_limits_on_files_and_lines(saved, tmp_path, monkeypatch):
     with (tmp_path / "huge").open("wb") as sparse:
-        sparse.truncate(sources.MAX_FILE_BYTES + 1)
+        sparse.write(b"[" + b'{"text": "a", "entities": []},' * 200)
+        sparse.truncate(sources.MAX_WHOLE_BYTES + 1)
     with pytest.raises(UserError, match="limit of 1 GiB"):
         read(tmp_path / "huge", "ner")
     monkeypatch.setattr(formats.text, "MAX_LINE_LENGTH", 20)
@@ -359,7 +363,7 @@ json_values = st.recursive(
     st.dictionaries(st.sampled_from(KEYS), json_values).map(json.dumps)
     | st.lists(st.sampled_from([*' \t\n\n,;"#去0', "O", "B-L", "text", "label"])).map("".join)
     | st.binary(),
-    st.sampled_from(list(READERS)),
+    st.sampled_from(list(TASKS)),
 )
 def test_any_file_gives_valid_records_or_a_message(saved, content, task):
     try:
@@ -367,6 +371,6 @@ def test_any_file_gives_valid_records_or_a_message(saved, content, task):
     except UserError as error:
         assert "corpus" in str(error)
     else:
-        assert all(record["text"].strip() for record in records)
+        assert all("".join(texts_of(record)).strip() for record in records)
         spans = [(r["text"], e) for r in records for e in r.get("entities", [])]
         assert all(text[e["start"] : e["end"]] == e["text"] != "" for text, e in spans)

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, assert_close_records
 
 import zhbert
 from zhbert.tasks.trainer.run_folder import FORMAT_VERSION
@@ -21,9 +21,7 @@ def test_the_current_format_has_saved_runs():
 def test_it_predicts_what_it_did(saved):
     model = zhbert.load(saved / "run", device="cpu", precision="fp32")
     for expected in map(json.loads, (saved / "predicted.jsonl").read_bytes().splitlines()):
-        found = model.predict(expected["text"])
-        wanted = [pytest.approx(item, abs=1e-4) for item in expected.get("entities", [expected])]
-        assert found.get("entities", [found]) == wanted
+        assert_close_records(model.predict(expected), expected)
 
 
 @each_run

@@ -29,6 +29,7 @@ from zhbert.configs.settings import Settings
 from zhbert.data.batching import BatchOrder, deal, length, micro_batches
 from zhbert.model.heads import TokenClassifier
 from zhbert.tasks.ner import Ner
+from zhbert.tasks.registry import TASKS
 from zhbert.tasks.trainer.inference import Inference
 from zhbert.tasks.trainer.objective import Objective
 from zhbert.tasks.trainer.optim import Optimiser, schedule
@@ -49,7 +50,7 @@ def test_a_task_learns_and_evaluate_repeats_its_scores(trained, task, metric):
 def test_the_run_folder(trained):
     run = trained["ner"].path
     config = yaml.safe_load((run / "config.yaml").read_text())
-    assert (config["format_version"], config["task"], config["settings"]["lr"]) == (2, "ner", 3e-3)
+    assert (config["format_version"], config["task"], config["settings"]["lr"]) == (3, "ner", 3e-3)
     assert config["versions"]["torch"] == torch.__version__
     assert [len(config["data"][split]["sha256"]) for split in ("train", "dev", "test")] == [64] * 3
     assert "dev after step 200" in (run / "logs" / "rank-0.log").read_text()
@@ -67,7 +68,7 @@ def test_the_model_folder_stands_alone(trained, tmp_path):
 
 
 def test_the_best_model_is_kept_and_alone_meets_the_test_split(base, tmp_path, monkeypatch):
-    scores, weights_seen, predict = iter([0.2, 0.6, 0.5, 0.4, 0.99]), [], Inference.predict
+    scores, weights_seen, predict = iter([0.2, 0.6, 0.5, 0.4, 0.6, 0.99]), [], Inference.predict
 
     def spy(self, records):
         weights_seen.append(self.model.classifier.weight.clone())
@@ -78,7 +79,7 @@ def test_the_best_model_is_kept_and_alone_meets_the_test_split(base, tmp_path, m
     monkeypatch.setattr(Ner, "score", lambda *_: {"f1": next(scores)})
     run = zhbert.train("ner", output=tmp_path / "run", patience=2, **base | {"epochs": 9})
     assert run.metrics == {"dev": {"f1": 0.6}, "test": {"f1": 0.99}}
-    assert [torch.equal(seen, weights_seen[1]) for seen in weights_seen] == [0, 1, 0, 0, 1, 1]
+    assert [torch.equal(seen, weights_seen[1]) for seen in weights_seen] == [0, 1, 0, 0, 1]
     assert torch.equal(zhbert.load(run, "cpu").model.classifier.weight, weights_seen[1])
 
 
@@ -187,7 +188,7 @@ def test_a_tasks_section_of_a_recipe_is_for_it_alone(tmp_path, task, seed):
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("*.yaml")))
 def test_each_bundled_recipe_is_valid_and_changes_something(recipe):
-    assert validate(Settings, read_recipe(recipe, "ner", ["ner", "classify"])) != Settings()
+    assert {validate(Settings, read_recipe(recipe, task, TASKS)) for task in TASKS} - {Settings()}
 
 
 @pytest.mark.parametrize(
@@ -247,7 +248,7 @@ def test_precision_reaches_a_replica_in_another_thread():
     assert dtypes == [torch.bfloat16]
 
 
-@pytest.mark.parametrize("texts", [{"text": "林岚"}, [None], b"text"])
+@pytest.mark.parametrize("texts", [{"txt": "林岚"}, [None], b"text"])
 def test_predict_takes_only_strings(trained, texts):
     with pytest.raises(UserError, match=r"list of texts|takes strings"):
         zhbert.load(trained["ner"]).predict(texts)

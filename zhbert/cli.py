@@ -14,7 +14,7 @@ from typing import get_args
 from . import commands
 from .configs.errors import UserError
 from .configs.settings import Hardware, Reading, Settings, flag
-from .tasks.registry import READERS
+from .tasks.registry import TASKS
 from .tasks.trainer.outcomes import RankFailure
 from .tasks.trainer.progress import speaks
 from .tasks.trainer.signals import Interrupted
@@ -34,9 +34,9 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     reading, hardware = [f.name for f in fields(Reading)], [f.name for f in fields(Hardware)]
-    inference = commands.INFERENCE_OPTIONS
+    inference = [name for name in commands.INFERENCE_OPTIONS if name != "gpus"]
     train = command(subcommands, commands.train)
-    train.add_argument("task", nargs="?", choices=READERS)
+    train.add_argument("task", nargs="?", choices=TASKS)
     train.add_argument("--config", metavar="RECIPE", help="a YAML file of settings; flags win")
     train.add_argument("--resume", metavar="RUN", help="continue a run that stopped")
     _add_settings(
@@ -47,12 +47,18 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = command(subcommands, commands.predict)
     predict.add_argument("run", metavar="RUN")
-    predict.add_argument("texts", metavar="TEXT", nargs="*")
+    predict.add_argument(
+        "texts",
+        metavar="TEXT",
+        nargs="*",
+        help="texts; or the parts of a pair or a question, in order",
+    )
     predict.add_argument(
         "--input", metavar="FILE", help="texts, one a line, or records; - is stdin"
     )
     predict.add_argument("--output", metavar="FILE", help="a new file (default: standard output)")
     _add_settings(predict, "options", [*inference, "format", "text_column"])
+    _add_gpus(predict)
 
     evaluate = command(subcommands, commands.evaluate)
     evaluate.add_argument("run", metavar="RUN")
@@ -60,6 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
     evaluate.add_argument("--report", metavar="FILE", help="a new HTML page that shows the errors")
     _add_settings(evaluate, "options", [*inference, *reading])
+    _add_gpus(evaluate)
 
     export = command(subcommands, commands.export)
     export.add_argument("run", metavar="RUN")
@@ -72,7 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     for run, extra in ((commands.check, ["model"]), (commands.convert, [])):
         action = command(actions, run)
         action.add_argument("source", metavar="FILE")
-        action.add_argument("--task", required=True, choices=READERS)
+        action.add_argument("--task", required=True, choices=TASKS)
         _add_settings(action, "options", [*extra, *reading])
 
     _add_settings(
@@ -81,6 +88,11 @@ def build_parser() -> argparse.ArgumentParser:
         ["gpus", "device", "nodes", "rendezvous", "timeout"],
     )
     return parser
+
+
+def _add_gpus(parser: argparse.ArgumentParser) -> None:
+    text = "a count (4), ids (0,2 or 2,) or all (default: one device)"
+    parser.add_argument("--gpus", default=argparse.SUPPRESS, help=text)
 
 
 def _add_settings(parser: argparse.ArgumentParser, title: str, names: Collection[str]) -> None:

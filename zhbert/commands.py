@@ -7,7 +7,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,20 +17,21 @@ from .data.formats import read
 from .data.notes import Notes
 from .data.records import Record, to_json
 from .data.sources import find_splits
-from .tasks.registry import reader_for
+from .tasks.registry import entry_for, reader_for
 from .tasks.trainer.progress import say, speaks
 
 if TYPE_CHECKING:
     from .predictor import Predictor
 
 Command = Callable[..., None]
-INFERENCE_OPTIONS = ("device", "precision", "micro_batch_tokens")
+INFERENCE_OPTIONS = ("device", "precision", "micro_batch_tokens", "gpus")
 
 
 def train(**options: Any) -> None:
     """Fine-tune a model."""
     from . import training
     from .display import show_predictions, show_scores
+    from .tasks.trainer.run_folder import RunFolder
 
     run = training.train(**options)
     if not speaks():
@@ -43,22 +43,28 @@ def train(**options: Any) -> None:
     program = os.environ.get("ZHBERT_COMMAND") or ("python -m zhbert" if as_module else "zhbert")
     if (report := run.path / "report.html").exists():
         say(f"\nWhat it gets wrong: {report}")
-    say(f'\nTry it:\n    {program} predict {shlex.quote(str(run))} "林岚在杭州的浙江大学讲课。"')
+    example = entry_for(RunFolder(run.path).read_config()["task"]).example
+    say(f"\nTry it:\n    {program} predict {shlex.join([str(run), *example])}")
 
 
 def predict(
     run: str, texts: list[str], input: str | None, output: str | None, **options: Any
 ) -> None:
     """Predict on raw text, and print a JSON line for each text."""
-    from .data.formats.texts import read_texts
+    from .data.formats.texts import open_inputs
+    from .queries import from_arguments
 
     if bool(texts) == bool(input):
         raise UserError("Give either some texts or --input FILE. For standard input: --input -")
     if output and Path(output).is_file():
         raise UserError(f"{output} already exists, and is never overwritten. Choose another name.")
     predictor, reading = _load(run, options)
-    with read_texts(input, validate(Reading, reading)) if input else nullcontext(texts) as stream:
-        _write_records(predictor.stream(stream), output)
+    if input is None:
+        _write_records(predictor.stream(from_arguments(predictor.task.reads, texts)), output)
+        return
+    reader = entry_for(predictor.task.name).read_inputs
+    with open_inputs(input, reader, validate(Reading, reading)) as records:
+        _write_records(predictor.stream(records), output)
 
 
 def evaluate(run: str, data: str, json: bool, report: str | None, **options: Any) -> None:

@@ -8,18 +8,20 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .data import check
-from .data.records import Record, answers_of
+from .data.records import Record
 from .data.splits import Split
 from .data.tokenizer import Tokenizer
 from .tasks.metrics import Scores, headline
 
 _LABEL_SCORES = ("precision", "recall", "f1")
-_MOST_LABELS_SHOWN = 100
+_MOST_LABELS_SHOWN, _LONGEST_SHOWN = 100, 80
 
 
 def show_scores(title: str, scores: Scores) -> None:
-    shares = [f"{name} {100 * v:.2f}" for name, v in headline(scores).items()]
+    shares = [f"{name} {value}" for name, value in headline(scores).items()]
     print(f"\n{_printable(title)}: {', '.join(shares)}")
+    if "per_label" not in scores:
+        return
     header, labels = ["label", *_LABEL_SCORES, "support"], scores["per_label"]
     rows = [
         [label, *(f"{100 * row[name]:.2f}" for name in _LABEL_SCORES), f"{row['support']:,}"]
@@ -47,11 +49,15 @@ def _between(interval: Sequence[float]) -> str:
     return " to ".join(f"{100 * end:.2f}" for end in interval)
 
 
-def show_predictions(predictions: Iterable[Record]) -> None:
-    for predicted in predictions:
-        found = answers_of(predicted | {"text": ""})
-        answers = [f"{item['text']} {item['label']} {item['score']:.2f}".strip() for item in found]
-        print(f"{_printable(predicted['text'])}\n    {_printable(' | '.join(answers)) or '-'}")
+def show_predictions(examples: Iterable[tuple[str, list[Record]]]) -> None:
+    for text, found in examples:
+        answers = [
+            f"{text[answer.get('start', 0) : end]} {answer['label']} {answer['score']:.2f}".strip()
+            for answer in found
+            if (end := answer.get("end", 0)) <= _LONGEST_SHOWN
+        ]
+        opening = text[:_LONGEST_SHOWN].replace("\n", "  ") + "…" * (len(text) > _LONGEST_SHOWN)
+        print(f"{_printable(opening)}\n    {_printable(' | '.join(answers)) or '-'}")
 
 
 def show_corpus(splits: Mapping[str, Split], tokenizer: Tokenizer) -> None:
@@ -61,15 +67,19 @@ def show_corpus(splits: Mapping[str, Split], tokenizer: Tokenizer) -> None:
         facts = {
             "format": ", ".join(filter(None, [split.notes.format, split.notes.encoding])),
             "records": f"{len(split):,}, of which {check.repeats(split):,} repeat an earlier text",
-            "labelled": f"{profile.labels.total():,} times, with {len(profile.labels):,} labels",
-            "overlapping": f"{profile.overlapping:,} entities",
+            "labelled": profile.labels
+            and f"{profile.labels.total():,} times, with {len(profile.labels):,} labels",
+            "overlapping": profile.overlapping and f"{profile.overlapping:,} entities",
+            "unanswered": profile.unanswered and f"{profile.unanswered:,} records",
             "characters": f"mean {lengths.mean():.1f}, most {lengths.max():,}",
             "[UNK]": f"{rate:.3%} of the characters{': ' * bool(culprits)}{culprits}",
         }
         print(f"\n{name}: {split.name}" if len(splits) > 1 else f"\n{split.name}")
         for what, fact in facts.items():
-            print(f"  {what:12} {_printable(fact)}")
-        _bars("label", dict(profile.labels.most_common(_MOST_LABELS_SHOWN)), profile.labels.total())
+            if fact:
+                print(f"  {what:12} {_printable(str(fact))}")
+        if commonest := dict(profile.labels.most_common(_MOST_LABELS_SHOWN)):
+            _bars("label", commonest, profile.labels.total())
         _bars("characters", check.length_histogram(split), len(split))
     problems = check.problems(splits, tokenizer)
     print("Findings:" if problems else "Found no problems.")

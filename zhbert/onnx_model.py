@@ -33,11 +33,12 @@ class OnnxModel(nn.Module):
             self.session = onnxruntime.InferenceSession(
                 folder / GRAPH, options, ["CPUExecutionProvider"]
             )
-            weights = load_file(folder / DECODER_WEIGHTS)
+            self.weights = load_file(folder / DECODER_WEIGHTS)
         except Exception as error:  # The library's errors have no base class of their own.
             raise UserError(f"{folder} is damaged. Copy or export it again. {error}") from error
-        for name, tensor in weights.items():
-            self.register_parameter(name, nn.Parameter(tensor))
+
+    def decoding_weights(self) -> dict[str, Tensor]:
+        return self.weights
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None

@@ -1,61 +1,53 @@
 """`zhbert.load`: a trained model that takes raw text."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
-
-import torch
-from torch import nn
 
 from .configs.errors import UserError
 from .configs.resolve import PathLike, validate
 from .configs.settings import Hardware, Reading
 from .data.check import unknown_labels
-from .data.records import MAX_TEXT_LENGTH, Record
+from .data.records import Record
 from .data.sources import find_splits
 from .data.splits import Split
-from .data.tokenizer import Tokenizer
-from .model import BertConfig
 from .model.hub import find_model
-from .model.weights import load_weights, without_weights
-from .onnx_model import GRAPH, OnnxModel
+from .opening import devices_for, open_on
+from .queries import Query, as_record, is_one_query
 from .tasks.conll import Conll
 from .tasks.evaluation import evaluate
 from .tasks.metrics import Scores
 from .tasks.ner import Ner
-from .tasks.prepare import refuse_unusable
-from .tasks.registry import reader_for, task_named
+from .tasks.registry import reader_for
+from .tasks.saved import saved_task
 from .tasks.task import Task
-from .tasks.trainer.devices import choose_devices
-from .tasks.trainer.inference import Inference
-from .tasks.trainer.memory import explaining_memory
-from .tasks.trainer.precision import choose_precision
-from .tasks.trainer.probe import trial
+from .tasks.trainer.inference import Network
 from .tasks.trainer.progress import say
-from .tasks.trainer.run_folder import TASK_FIELDS, read_calibration, read_task
-from .tasks.trainer.storage import read_model
+
+Engine = Callable[[Iterable[Record]], Iterator[tuple[Record, Record]]]
 
 
 class Predictor:
-    def __init__(self, inference: Inference, run: Path) -> None:
-        self._inference, self._run = inference, run
-        self.task, self.model = inference.task, inference.model
+    def __init__(self, task: Task, model: Network | None, engine: Engine, run: Path) -> None:
+        """On several devices there is no `model` here: each has its own, in its own process."""
+        self.task, self.model, self._engine, self._run = task, model, engine, run
 
     @overload
-    def predict(self, texts: str) -> Record: ...  # type: ignore[overload-overlap]
+    def predict(self, texts: str | Mapping[str, Any]) -> Record: ...  # type: ignore[overload-overlap]
     @overload
-    def predict(self, texts: Iterable[str]) -> list[Record]: ...
-    def predict(self, texts: str | Iterable[str]) -> Record | list[Record]:
-        """A record for a text, or a list of records for several."""
-        return next(self.stream([texts])) if isinstance(texts, str) else list(self.stream(texts))
+    def predict(self, texts: Iterable[Query]) -> list[Record]: ...
+    def predict(self, texts: Any) -> Record | list[Record]:
+        """A record for a text, a pair or a question; a list of records for several."""
+        one = is_one_query(self.task.reads, texts)
+        return next(self.stream([texts])) if one else list(self.stream(texts))
 
-    def stream(self, texts: Iterable[str]) -> Iterator[Record]:
+    def stream(self, texts: Iterable[Query]) -> Iterator[Record]:
         """Like `predict`, holding only a batch of the texts at a time."""
         if isinstance(texts, str | bytes | Mapping):
             raise UserError(f"Give a list of texts, not a {type(texts).__name__}.")
-        records = (_record(number, text) for number, text in enumerate(texts, 1))
-        return (predicted for _, predicted in self._inference.predict(records))
+        records = (as_record(self.task.reads, *numbered) for numbered in enumerate(texts, 1))
+        return (predicted for _, predicted in self._engine(records))
 
     def evaluate(self, data: PathLike, report: PathLike | None = None, **reading: Any) -> Scores:
         """Score a labelled file, or a folder's test split (without one, its dev split).
@@ -68,7 +60,7 @@ class Predictor:
         if page:
             refuse_unwritable(page)
         split = self._read(os.fspath(data), validate(Reading, reading))
-        pairs: Iterable[tuple[Record, Record]] = self._inference.predict(split)
+        pairs: Iterable[tuple[Record, Record]] = self._engine(split)
         if page:
             pairs = list(pairs)
             write_report(page, self.task, self._run, Path(split.name).name, pairs)
@@ -81,9 +73,11 @@ class Predictor:
         sources = find_splits(data, say)
         source = sources.get("test") or sources.get("dev") or sources["train"]
         split = Split.load(source, reader_for(self.task.name), reading)
-        refuse_unusable(split)
+        if objection := self.task.objection(split.profile):
+            raise UserError(f"{split.name} {objection}")
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
-        if split.profile.overlapping and not (self.task.head == "span" and self.task.overlaps):
+        nests = self.task.head == "span" and self.task.describe()["overlaps"]
+        if split.profile.overlapping and not nests:
             notes.append(
                 f"{split.profile.overlapping:,} entities overlap an earlier one. "
                 "This model cannot express both, and is scored on all."
@@ -97,50 +91,16 @@ def load(
     device: str = "auto",
     precision: str = "auto",
     micro_batch_tokens: int = Hardware.micro_batch_tokens,
+    gpus: int | str | list[int] | None = None,
 ) -> Predictor:
-    """Open a run folder, its `model/` alone or an ONNX export, on one device."""
-    hardware = validate(
-        Hardware,
-        {"device": device, "precision": precision, "micro_batch_tokens": micro_batch_tokens},
-    )
-    folder = find_model(Path(run))
-    about = read_task(folder)
-    task = task_named(about["task"])(
-        Tokenizer.load(folder), **{name: about[name] for name in TASK_FIELDS}
-    )
-    open_model = _open_onnx if (folder / GRAPH).exists() else _open_torch
-    model, chosen, precision = open_model(task, folder, hardware)
-    budget, calibration = hardware.micro_batch_tokens, read_calibration(folder)
-    inference = Inference(task, model, chosen, precision, budget, calibration)
-    return Predictor(inference, Path(run).expanduser())
+    """Open a run folder, its `model/` alone or an ONNX export: on one device, or on `gpus`."""
+    chosen = {"device": device, "precision": precision, "gpus": gpus}
+    hardware = validate(Hardware, chosen | {"micro_batch_tokens": micro_batch_tokens})
+    folder, path = find_model(Path(run)), Path(run).expanduser()
+    devices = devices_for(folder, hardware, several=gpus is not None)
+    if len(devices) > 1:
+        from .pool import Pool
 
-
-def _open_torch(
-    task: Task, folder: Path, hardware: Hardware
-) -> tuple[nn.Module, torch.device, str]:
-    with without_weights():
-        model = task.build_model(BertConfig.load(folder))
-    load_weights(model, read_model(folder), folder)
-    device = _one_device(hardware)
-    with explaining_memory(device, hardware.micro_batch_tokens, task.max_length):
-        return model.to(device).eval(), device, choose_precision(hardware.precision, [device])
-
-
-def _open_onnx(task: Task, folder: Path, hardware: Hardware) -> tuple[nn.Module, torch.device, str]:
-    if hardware.device == "cuda" or hardware.precision not in ("auto", "fp32"):
-        raise UserError(f"{folder} is an ONNX export, which runs on the CPU in its own precision.")
-    return OnnxModel(folder), torch.device("cpu"), "fp32"
-
-
-def _one_device(hardware: Hardware) -> torch.device:
-    if hardware.device != "cpu" and torch.cuda.is_available() and not trial(torch.device("cuda")):
-        return torch.device("cuda", torch.cuda.current_device())
-    return choose_devices(hardware)[0]  # Slower, but it can say what is wrong.
-
-
-def _record(number: int, text: str) -> Record:
-    if not isinstance(text, str):
-        raise UserError(f"Text {number} is of type {type(text).__name__}; predict takes strings.")
-    if len(text) > MAX_TEXT_LENGTH:
-        raise UserError(f"Text {number} is over the limit of {MAX_TEXT_LENGTH:,} characters.")
-    return {"text": text}
+        return Predictor(saved_task(folder), None, Pool(devices, folder, hardware).predict, path)
+    inference = open_on(devices[0], folder, hardware)
+    return Predictor(inference.task, inference.model, inference.predict, path)

@@ -1,24 +1,25 @@
 """`zhbert.train`: check the hardware, prepare the data, and run the trainer on every device."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .configs.errors import UserError
 from .configs.resolve import PathLike, overlay, read_recipe, validate
-from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, Settings, flag
+from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, PATHS, Reading, Settings, flag
+from .model.hub import find_model
 from .report import report_run
 from .tasks.prepare import prepare
-from .tasks.registry import READERS, reader_for
+from .tasks.registry import TASKS, reader_for
 from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.distributed import under_torchrun
 from .tasks.trainer.fit import fit
 from .tasks.trainer.launch import launch
 from .tasks.trainer.progress import say
 from .tasks.trainer.rendezvous import parse_rendezvous
-from .tasks.trainer.run_folder import Run, RunFolder
+from .tasks.trainer.run_folder import Run, RunFolder, read_task
 
 __all__ = ["Run", "train"]
 
@@ -33,9 +34,11 @@ def train(
     """Train, or resume, a run. `options` are the flags of `zhbert train`, with _ for -."""
     given = {name: value for name, value in options.items() if value is not None}
     earlier = RunFolder(Path(resume).expanduser()) if resume else None
+    if given.get("teacher") and not (task or earlier):
+        task = read_task(find_model(Path(given["teacher"])))["task"]
     if config:
         section = earlier.read_config()["task"] if earlier else task
-        given = overlay(read_recipe(os.fspath(config), section, READERS), given)
+        given = overlay(read_recipe(os.fspath(config), section, TASKS), given)
     if earlier:
         task, settings = _resumed(earlier, task, given)
         if (finished := earlier.finished()) and settings.nodes == 1:
@@ -45,7 +48,7 @@ def train(
         raise UserError("Name a task, as in `train ner`, or a run to continue with --resume RUN.")
     else:
         reader_for(task)
-        settings = validate(Settings, given)
+        settings = validate(Settings, _with_teachers(task, given))
         if settings.output:
             RunFolder(Path(settings.output).expanduser()).refuse_if_used()
     parse_rendezvous(settings)
@@ -53,11 +56,27 @@ def train(
     return launch(partial(fit, prepare(task, settings, report_run, earlier)), devices, settings)
 
 
+def _with_teachers(task: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A student starts from its teacher's weights and, unless given its own, on the same data."""
+    if not given.get("teacher"):
+        return given
+    teacher = Path(given["teacher"]).expanduser()
+    if (taught := read_task(find_model(teacher))["task"]) != task:
+        raise UserError(f"{teacher} is a {taught} run, not a {task} one.")
+    inherited: dict[str, Any] = {"model": teacher}
+    if not (given.get("train") or given.get("data")):
+        before = RunFolder(teacher).read_config()["settings"]
+        # The seed chose what was held out of the training file.
+        names = [*DATA_SOURCES, "seed", *(setting.name for setting in fields(Reading))]
+        inherited |= {name: before.get(name) for name in names}
+    return inherited | given
+
+
 def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[str, Settings]:
     recorded = run.read_config()
     if task not in (None, recorded["task"]):
         raise UserError(f"{run.path} is a {recorded['task']} run, not a {task} one.")
-    before = recorded["settings"]
+    before = asdict(Settings()) | recorded["settings"]  # An older run lacks the newer settings.
     if under_torchrun():
         before |= {"gpus": "all", "strategy": "ddp", "nodes": 1, "rendezvous": None}
     if given.get("head") == "auto":
@@ -80,8 +99,7 @@ def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[s
 
 
 def _same(name: str, value: Any, before: dict[str, Any], run: RunFolder) -> bool:
-    if name in ("model", "output"):
-        return (
-            Path(value).resolve() == Path(before[name] if name == "model" else run.path).resolve()
-        )
+    if name in (*PATHS, "output"):
+        path = run.path if name == "output" else before[name]
+        return bool(path) and Path(value).resolve() == Path(path).resolve()
     return bool(value == before[name]) or (name == "epochs" and before["max_steps"] is not None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ...configs.errors import UserError
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
-from ..records import MAX_TEXT_LENGTH, Record
+from ..records import MAX_TEXT_LENGTH, Record, texts_of
 from ..sources import Source
 
 Reader = Callable[[Source, Reading, Notes], Iterator[Record]]
@@ -20,9 +20,10 @@ def read(source: Source, reader: Reader, options: Reading, notes: Notes) -> Iter
     count = 0
     try:
         for record in reader(source, options, notes):
-            if len(record["text"]) > MAX_TEXT_LENGTH:
+            text = "".join(texts_of(record))
+            if len(text) > MAX_TEXT_LENGTH:
                 raise Malformed(f"the text is over the limit of {MAX_TEXT_LENGTH:,} characters.")
-            if record["text"].strip():
+            if text.strip():
                 count += 1
                 yield record
             else:

@@ -21,8 +21,7 @@ def documents(source: Source, notes: Notes) -> Iterator[tuple[str, list[Annotati
         name = notes.at = f"/{path.relative_to(source.path)}" if in_folder else ""
         if not path.with_suffix(".txt").exists():
             raise Malformed(f"its text, {path.stem}.txt, is missing.")
-        with TextFile(path.with_suffix(".txt"), notes).open(newline="") as stream:
-            text = stream.read()
+        text = TextFile(path.with_suffix(".txt"), notes).whole(newline="")
         annotations = []
         for number, line in enumerate(TextFile(path, notes).lines(), 1):
             notes.at = f"{name}:{number}"

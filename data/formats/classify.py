@@ -1,45 +1,42 @@
 """Classification records from the rows of any container."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
 
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
 from . import label_studio
-from .containers import Container, Row
-from .headers import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, as_list, as_text, find_column, plain_name
+from .containers import Container, Row, sampled
+from .headers import LABEL_NAMES, TEXT_NAMES, as_text, find_column, is_index, plain_name, text_in
+from .labels import labels_in, separator_of
 
-_MISSING = {"", "NULL", "nan", "NaN", "#N/A"}  # as databases, pandas and Excel write no value
 _TITLES = {"title", "headline", "标题", "新闻标题"}
 _SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
 
 
 def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Record]:
     container = Container(source, options, notes, plain_text="table")
-    rows = ((notes.at, row) for row in label_studio.flatten(container.rows(), "choices", notes))
-    sample = list(islice(rows, SAMPLE_ROWS))
+    sample, rest = sampled(label_studio.flatten(container.rows(), "choices", notes), notes)
     if not sample:
         return
-    notes.at = sample[0][0]
     text_column, label_column = _columns([row for _, row in sample], options, notes)
     notes.format += f", text in {text_column!r}, label in {label_column!r}"
-    several = any(len(_labels(row.get(label_column))) > 1 for _, row in sample)
-    labelled = any(_labels(row.get(label_column)) for _, row in sample)
-    for notes.at, row in chain(sample, rows):
-        text, labels = row.get(text_column), _labels(row.get(label_column))
-        if text_column not in row or isinstance(text, list | dict):
-            raise Malformed(
-                f"this row has no text in {text_column!r}. Is it the rest of a text that has a "
-                "line break in it? Such a text must be in double quotes."
-            )
-        if several or len(labels) > 1:
-            yield {"text": as_text(text), "labels": labels}
-        elif labels or not as_text(text).strip():
-            yield {"text": as_text(text), "label": "".join(labels)}
-        elif not labelled:
+    cells = [row.get(label_column) for _, row in sample]
+    separator = options.label_separator or separator_of(cells)
+    if not options.label_separator and separator != "|":
+        notes.add(f"label columns split at {separator!r}, unless --label-separator is none")
+    most = max(len(labels_in(cell, separator)) for cell in cells)
+    for notes.at, row in chain(sample, rest):
+        text, labels = text_in(row, text_column), labels_in(row.get(label_column), separator)
+        if most > 1 or len(labels) > 1 or isinstance(row.get("scores"), dict):
+            if not labels:
+                notes.add("texts with an empty label cell or list, taken to have no label")
+            yield {"text": text, "labels": labels}
+        elif labels or not text.strip():
+            yield {"text": text, "label": "".join(labels)}
+        elif not most:
             raise Unlabelled(f"the column {label_column!r} is empty.")
         elif row.get(label_column) == [] or "annotator" in row:  # doccano, Label Studio
             notes.add("texts that nobody has labelled, skipped")
@@ -47,25 +44,10 @@ def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Re
             raise Malformed("this row has no label. Add one; if the row is a title, remove it.")
 
 
-def _labels(cell: Any) -> list[str]:
-    cell = as_list(cell)
-    parts = cell if isinstance(cell, list) else cell.split("|") if isinstance(cell, str) else [cell]
-    if any(isinstance(part, list | tuple | dict) for part in parts):
-        raise Malformed("a label must be a name or a number. Is this a file for the ner task?")
-    names = (as_text(part).strip() for part in parts)
-    return [
-        name.removesuffix(".0")
-        if name.endswith(".0") and name[:-2].lstrip("-").isdecimal()
-        else name
-        for name in names
-        if name not in _MISSING
-    ]
-
-
 def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, str]:
     names = tuple(dict.fromkeys(name for row in sample for name in row))
     if options.text_column is None and _SECOND_TEXTS & set(map(plain_name, names)):
-        raise Malformed(f"the columns {list(names)} hold sentence pairs; classify reads one text.")
+        raise Malformed(f"the columns {list(names)} hold sentence pairs. Use the pair task.")
     text = find_column(names, options.text_column, TEXT_NAMES, "--text-column")
     label = find_column(names, options.label_column, LABEL_NAMES, "--label-column")
     if text is not None and text == label:
@@ -81,14 +63,13 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
     if text is not None and label is not None:
         return text, label
 
-    if "_!_" in notes.format and names == tuple(
-        "12345"
-    ):  # Toutiao: id, code, name, title, keywords
+    if "_!_" in notes.format and names == tuple("12345"):
+        # Toutiao: id, code, name, title, keywords
         return text or "4", label or "3"
     free = [name for name in names if name not in (text, label) and any(cells[name])]
     wanted = 2 if text is None and label is None else 1
     if len(free) > wanted or text is not None:
-        free = [name for name in free if not _is_index(name, cells[name])]
+        free = [name for name in free if not is_index(name, cells[name])]
     if len(free) < wanted and label is None:
         raise Unlabelled(
             f"found no label among the columns {list(names)}. In a text file, separate each text "
@@ -106,10 +87,3 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
     if label is None and text is not None and not free[0].isdecimal():
         notes.add(f"columns with an unusual name taken for the label, {free[0]!r}")
     return text or free[-1], label or free[0]
-
-
-def _is_index(name: str, values: list[str]) -> bool:
-    numbered = (
-        len(values) > 2 and all(map(str.isdecimal, values)) and len(set(values)) == len(values)
-    )
-    return numbered or plain_name(name) in ("id", "index", "序号", "编号")

@@ -1,15 +1,17 @@
 """Telling by its content what kind of file a source is, and opening it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes
+from ..records import Item
 from ..sources import Source
 from . import arrow, delimited, json_rows, workbook
-from .headers import name_rows
+from .headers import SAMPLE_ROWS, name_rows
 from .text import TextFile
 
 Row = dict[str, Any]
@@ -64,3 +66,14 @@ class Container:
             r'[{\[]\s*"', self.text.head
         )
         return "json" if named_json or _JSON_START.match(self.text.head) else None
+
+
+def sampled(
+    rows: Iterable[Item], notes: Notes
+) -> tuple[list[tuple[str, Item]], Iterator[tuple[str, Item]]]:
+    """The opening rows, to settle the layout by, and the rest. Each comes with its place."""
+    placed = ((notes.at, row) for row in rows)
+    sample = list(islice(placed, SAMPLE_ROWS))
+    if sample:
+        notes.at = sample[0][0]
+    return sample, placed

@@ -28,7 +28,21 @@ LABEL_NAMES = (
     "labelname labeldesc category class target tag intent sentiment topic type cat y "
     "类别 分类 类型 情感 意图 主题 标注 类别名称 情感倾向",
 )
-USUAL_NAMES = set(" ".join(TEXT_NAMES + LABEL_NAMES).split())
+PAIR_NAMES = [
+    *[("text", "textpair"), ("texta", "textb"), ("premise", "hypothesis"), ("query", "title")],
+    *[
+        (f"{stem}1", f"{stem}2")
+        for stem in ["sentence", "text", "question", "query", "s", "q", "句子", "文本", "问题"]
+    ],
+    ("前提", "假设"),
+]
+CONTEXT_NAMES = ("context contexttext sent1 passage article 文章 段落 材料 上下文", "text 文本")
+QUESTION_NAMES = ("question querytext sent2 问题 题目", "query")
+ANSWER_NAMES = ("answers answer 答案 正确答案", "label 标签")
+USUAL_NAMES = {
+    *" ".join(TEXT_NAMES + LABEL_NAMES + CONTEXT_NAMES + QUESTION_NAMES + ANSWER_NAMES).split(),
+    *chain.from_iterable(PAIR_NAMES),
+}
 
 
 def as_text(cell: Any) -> str:
@@ -49,6 +63,7 @@ def as_list(cell: Any) -> Any:
     return cell
 
 
+@lru_cache(maxsize=256)
 def plain_name(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]", "", name).lower()
 
@@ -77,6 +92,37 @@ def find_column(
         if matches:
             return matches[0]
     return None
+
+
+def column_of(
+    row: dict[str, Any], usual: tuple[str, ...], chosen: str | None = None, flag: str = "a name"
+) -> str:
+    if (column := find_column(tuple(row), chosen, usual, flag)) is None:
+        kind = Unlabelled if flag == "--label-column" else Malformed
+        raise kind(f"found nothing called {usual[0].split()[0]} among {list(row)}.")
+    return column
+
+
+def cell_of(row: dict[str, Any], names: str) -> Any:
+    """The cell under the first of these names that the row has."""
+    cells = {plain_name(name): cell for name, cell in row.items()}
+    return next((cells[name] for name in names.split() if name in cells), None)
+
+
+def text_in(row: dict[str, Any], column: str) -> str:
+    if column not in row or isinstance(row[column], list | dict):
+        raise Malformed(
+            f"this row has no text in {column!r}. Is it the rest of a text that has a "
+            "line break in it? Such a text must be in double quotes."
+        )
+    return as_text(row[column])
+
+
+def is_index(name: str, values: list[str]) -> bool:
+    numbered = (
+        len(values) > 2 and all(map(str.isdecimal, values)) and len(set(values)) == len(values)
+    )
+    return numbered or plain_name(name) in ("id", "index", "序号", "编号")
 
 
 def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator[dict[str, str]]:
@@ -110,7 +156,8 @@ def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator
 
 
 def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
-    chosen = [plain_name(name) for name in (options.text_column, options.label_column) if name]
+    given = [options.text_column, options.label_column, *(options.text_column or "").split(",")]
+    chosen = [plain_name(name) for name in given if name]
     known = USUAL_NAMES | {name for name in chosen if not name.isdecimal()}
     rows = [cells for _, cells in sample]
 

@@ -26,6 +26,8 @@ def rows(file: TextFile, notes: Notes) -> Iterator[dict[str, Any]]:
                 yield {"text": value}
             case [str(text), dict(answer)]:  # spaCy
                 yield {"text": text, **answer}
+            case [list(lines), list(questions), *_]:  # C3
+                yield {"context": lines, "questions": questions}
             case _:
                 raise Malformed('a record must be a JSON object, such as {"text": ...}.')
 
@@ -42,8 +44,7 @@ def _by_line(file: TextFile, notes: Notes) -> Iterator[Any]:
 
 def _whole(file: TextFile, notes: Notes) -> Iterator[Any]:
     """An array's items one at a time, or objects that each take several lines."""
-    with file.open() as stream:
-        text = stream.read()
+    text = file.whole()
     position, counted, line, in_array = 0, 0, 1, False
     count = previous_line = 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]

@@ -30,7 +30,7 @@ def annotation(start: Any, end: Any, label: Any, surface: Any = None, shift: int
     if not isinstance(label, str | int) or not str(label).strip():
         raise Malformed(f"an entity's label must be a name, and is {label!r:.60}.")
     surface = surface if isinstance(surface, str) and surface else None
-    return Annotation(_offset(start), _offset(end) + shift, str(label).strip(), surface)
+    return Annotation(offset(start), offset(end) + shift, str(label).strip(), surface)
 
 
 class SpanChecker:
@@ -121,9 +121,9 @@ def _agrees(surface: str | None, actual: str) -> bool:
     return re.sub(r"(\s|\\n)+", " ", surface) == re.sub(r"\s+", " ", actual)
 
 
-def _offset(value: Any) -> int:
+def offset(value: Any) -> int:
     if type(value) is int:
         return value
     if isinstance(value, float | str) and str(value).removesuffix(".0")[:18].isdecimal():
         return int(str(value).removesuffix(".0")[:18])
-    raise Malformed(f"an entity's start and end must be whole numbers, and one is {value!r:.60}.")
+    raise Malformed(f"a start or an end must be a whole number, and one is {value!r:.60}.")

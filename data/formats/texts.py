@@ -9,40 +9,50 @@ from contextlib import contextmanager
 from ...configs.errors import UserError
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
+from ..records import Record
 from ..sources import Source
+from . import Reader
 from .containers import Container, Row
 from .headers import TEXT_NAMES, as_text, find_column
 
 
 @contextmanager
-def read_texts(name: str, options: Reading) -> Iterator[Iterator[str]]:
-    """`-` is standard input, which is read to its end first."""
+def open_inputs(name: str, reader: Reader, options: Reading) -> Iterator[Iterator[Record]]:
+    """None is skipped, so that answers line up with them. `-` is standard input, put on disk."""
+
+    def records(source: Source) -> Iterator[Record]:
+        notes = Notes()
+        try:
+            yield from reader(source, options, notes) if source.files[0].stat().st_size else ()
+        except Malformed as error:
+            raise UserError(f"{name}{notes.at}: {error}") from error
+
     with tempfile.NamedTemporaryFile() as spool:
         if name == "-":
             shutil.copyfileobj(sys.stdin.buffer, spool)
             spool.flush()
-        yield _texts(Source.at(spool.name if name == "-" else name), name, options)
+        yield records(Source.at(spool.name if name == "-" else name))
 
 
-def _texts(source: Source, name: str, options: Reading) -> Iterator[str]:
-    notes = Notes()
-    is_table = options.text_column or source.path.suffix.lower() in (".csv", ".tsv")
+def read_texts(source: Source, options: Reading, notes: Notes) -> Iterator[Record]:
+    container = lines_or_rows(source, options, notes)
+    if container.format == "lines":
+        yield from ({"text": line.removesuffix("\n")} for line in container.text.lines())
+        return
     try:
-        if not source.files[0].stat().st_size:
-            return
-        container = Container(source, options, notes, "table" if is_table else "lines")
-        if container.format == "lines":
-            yield from (line.removesuffix("\n") for line in container.text.lines())
-            return
         for row in container.rows():
-            yield _text(row["data"] if isinstance(row.get("data"), dict) else row, options)
+            cells = row["data"] if isinstance(row.get("data"), dict) else row
+            yield {"text": text_of(cells, options)}
     except Unlabelled as error:
-        raise UserError(f"{name}{notes.at}: {error} For one text a line: --format lines") from error
-    except Malformed as error:
-        raise UserError(f"{name}{notes.at}: {error}") from error
+        raise Malformed(f"{error} For one text a line: --format lines") from error
 
 
-def _text(row: Row, options: Reading) -> str:
+def lines_or_rows(source: Source, options: Reading, notes: Notes) -> Container:
+    is_table = options.text_column or source.path.suffix.lower() in (".csv", ".tsv")
+    return Container(source, options, notes, "table" if is_table else "lines")
+
+
+def text_of(row: Row, options: Reading) -> str:
     column = find_column(tuple(row), options.text_column, TEXT_NAMES, "--text-column")
     if column is None and list(row) == ["1"]:  # one column, without a header
         column = "1"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..notes import Malformed, Notes
-from ..sources import MAX_FILE_BYTES
+from ..sources import refuse_too_large
 from .headers import Line, as_text, names_columns
 
 
@@ -19,8 +19,7 @@ def lines(path: Path, notes: Notes) -> Iterator[Line]:
     notes.format = "xlsx"
     try:
         with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
-            if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_FILE_BYTES:
-                raise Malformed("the workbook unpacks to more than the limit of 1 GiB.")
+            refuse_too_large(sum(part.file_size for part in zipfile.ZipFile(stream).infolist()))
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             filled = []
             for sheet in book.worksheets:

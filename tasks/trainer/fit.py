@@ -7,17 +7,18 @@ from pathlib import Path
 import torch
 
 from ...configs.errors import UserError
-from ...configs.settings import CHANGEABLE_ON_RESUME, flag
+from ...configs.settings import CHANGEABLE_ON_RESUME, PATHS, flag
+from ...data.batching import length
 from ...model.heads import Head
 from ...model.hub import find_model
-from ...model.weights import load_weights, stored_names
+from ...model.weights import PRETRAINED_HEADS, load_weights, stored_names
 from .distributed import World
 from .job import Job
 from .loop import Trainer
 from .memory import explaining_memory
 from .progress import Progress
 from .run_folder import Run, RunFolder, trained_head
-from .storage import read_model
+from .storage import open_model, read_model
 
 FEWEST_USEFUL_TOKENS = 1000  # a step on one card; with less, it mostly waits for the others
 
@@ -31,17 +32,18 @@ def fit(job: Job, world: World) -> Run:
     try:
         with memory, _shared_folder(job, world) as run, Progress(run, world) as progress:
             run.begin(job)
-            trainer = Trainer(job, model.to(world.device), world, run)
+            trainer = Trainer(job, model.to(world.device), world, run, _teacher(job, world))
             for note in job.notes:
                 progress.say(note)
-            if any(name.startswith("bert.") for name in fresh):
+            if not job.settings.scratch and any(name.startswith("bert.") for name in fresh):
                 progress.say(
                     f"{job.settings.model} has no pooler, so it starts from random weights."
                 )
             progress.say(_describe(job, trainer))
             if job.resume:
                 _restore(trainer, progress)
-            return trainer.fit(progress)
+            new = [name for name in fresh if model.get_parameter(name).requires_grad]
+            return trainer.fit(progress, not (new or job.resume or job.settings.layers))
     except OSError as error:
         raise UserError(
             f"Cannot write the run folder: {error}\nIf the disk is full, make room and continue "
@@ -51,17 +53,28 @@ def fit(job: Job, world: World) -> Run:
 
 def _load_pretrained(model: Head, job: Job) -> list[str]:
     """Returns the parameters that stay random. An earlier run's head is kept if it still fits."""
+    if job.settings.scratch:
+        return list(model.state_dict())
     folder = find_model(job.settings.model)
     stored = read_model(folder)
     same_head = trained_head(folder, job.task.name, job.task.labels) == job.task.head
     fresh = [
         name
         for name in model.state_dict()
-        if (not name.startswith("bert.") and not same_head)
-        or (name.startswith("bert.pooler.") and stored_names(name)[0] not in stored)
+        if (not name.startswith(("bert.", *PRETRAINED_HEADS)) and not same_head)
+        or (
+            name.startswith(("bert.pooler.", *PRETRAINED_HEADS))
+            and stored_names(name)[0] not in stored
+        )
     ]
     load_weights(model, stored, job.settings.model, fresh)
     return fresh
+
+
+def _teacher(job: Job, world: World) -> Head | None:
+    if not job.settings.teacher:
+        return None
+    return open_model(job.task, find_model(Path(job.settings.teacher))).to(world.device)
 
 
 def _restore(trainer: Trainer, progress: Progress) -> None:
@@ -96,11 +109,11 @@ def _shared_folder(job: Job, world: World) -> RunFolder:
 
 
 def _refuse_different_jobs(job: Job, world: World) -> None:
-    local = {*CHANGEABLE_ON_RESUME, "model", "output"} - {"save_every"}
+    local = {*CHANGEABLE_ON_RESUME, *PATHS, "output"} - {"save_every"}
     mine = {flag(name): value for name, value in asdict(job.settings).items() if name not in local}
     mine |= {
         f"the {split} data": job.data.get(split, {}).get("sha256")
-        for split in ("train", "dev", "test")
+        for split in ("train", "dev", "test", "unlabelled", "teacher")
     }
     mine |= {"--model": (job.config, job.task.tokenizer.to_json()), "--resume": bool(job.resume)}
     for rank, theirs in enumerate(everyone := world.gather(mine)):
@@ -121,8 +134,8 @@ def _describe(job: Job, trainer: Trainer) -> str:
         f"{trainer.stepper.precision}. Run folder: {trainer.run.path}"
     )
     if devices > 1:
-        sample = [job.examples[index]["input_ids"] for index in trainer.order.at(0)]
-        tokens = sum(map(len, sample)) // devices
+        sample = [job.examples[index] for index in trainer.order.at(0)]
+        tokens = sum(map(length, sample)) // devices
         text += f"\nEach device's share: {len(sample) / devices:.3g} texts, about {tokens} tokens."
         if tokens < FEWEST_USEFUL_TOKENS:
             text += (

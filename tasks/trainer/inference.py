@@ -3,23 +3,32 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...configs.errors import UserError
 from ...data.batching import Example, collate, within_budget
-from ...data.records import Record, in_chunks
+from ...data.records import Record, in_chunks, size_of
 from ..calibration import UNCALIBRATED, Calibration
 from ..task import Task
 from .memory import explaining_memory
 from .precision import autocast
 
 
+class Network(Protocol):
+    """A head, or an export that stands in for one."""
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any: ...
+    def eval(self) -> object: ...
+    def decoding_weights(self) -> dict[str, Tensor]: ...
+
+
 @dataclass
 class Inference:
     task: Task
-    model: nn.Module
+    model: Network
     device: torch.device
     precision: str
     token_budget: int
@@ -28,11 +37,11 @@ class Inference:
 
     def predict(self, records: Iterable[Record]) -> Iterator[tuple[Record, Record]]:
         """Each record with its prediction, in order."""
-        for chunk in in_chunks(records, lambda record: len(record["text"])):
+        for chunk in in_chunks(records, size_of):
             encoded = self.task.encode(chunk)
             outputs = iter(self._forward([inputs for item in encoded for inputs in item.inputs]))
             by_record = [list(islice(outputs, len(item.inputs))) for item in encoded]
-            predictions = self.task.decode(encoded, by_record, self.model)
+            predictions = self.task.decode(encoded, by_record, self.model.decoding_weights())
             self.calibration.correct(predictions)
             yield from zip(chunk, predictions, strict=True)
 

@@ -19,7 +19,7 @@ class Job:
     examples: Sequence[Example]  # each with its `place` in the training file
     dev: Iterable[Record]
     test: Iterable[Record] | None
-    data: dict[str, dict[str, str]]  # each split's path and sha256
-    report: Callable[[RunFolder, dict[str, Pairs]], None]  # given each split's predictions
+    data: dict[str, dict[str, str]]  # each split's, and a teacher's, path and sha256
+    report: Callable[[Task, RunFolder, dict[str, Pairs]], None]  # given each split's predictions
     notes: list[str] = field(default_factory=list)
     resume: RunFolder | None = None

@@ -49,6 +49,13 @@ def launch(
         return _torchrun(work, devices, hardware, {"NCCL_P2P_DISABLE": "1"})
 
 
+def child_environment(processes: int) -> dict[str, str]:
+    """They share the cores, import what this process does, and nothing from their directory."""
+    threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
+    imports = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+    return {**threads, **os.environ, **imports}
+
+
 def _torchrun(
     work: Callable[[World], Result],
     devices: list[torch.device],
@@ -58,10 +65,7 @@ def _torchrun(
     options, network = meeting_point(hardware)
     if hardware.nodes > 1:
         say(f"Waiting for {hardware.nodes} machines to meet at {hardware.rendezvous}")
-    threads = str(max(1, torch.get_num_threads() // len(devices)))
-    environment = {"OMP_NUM_THREADS": threads, **network, **os.environ, **variables}
-    # The ranks import what this process does, and nothing else from the working directory.
-    environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+    environment = network | child_environment(len(devices)) | variables
     with tempfile.TemporaryDirectory(prefix="zhbert-") as folder, StopRequest() as stop:
         exchange = Exchange(Path(folder))
         exchange.work.write_bytes(pickle.dumps((work, devices, hardware.timeout)))

@@ -12,10 +12,10 @@ from ...data.batching import BatchOrder, length
 from ...data.records import Pairs, Record
 from ...model.heads import Head
 from ...model.weights import load_weights
-from ..calibration import Calibration
-from ..metrics import Scores, count, outcomes_of
+from ..metrics import Scores
 from .averaging import Average
 from .checkpoint import Checkpoints, Position
+from .conclusion import conclude
 from .distributed import World
 from .inference import Inference
 from .job import Job
@@ -29,14 +29,16 @@ SECONDS_BETWEEN_CHECKPOINTS = 300
 
 
 class Trainer:
-    def __init__(self, job: Job, model: Head, world: World, run: RunFolder) -> None:
+    def __init__(
+        self, job: Job, model: Head, world: World, run: RunFolder, teacher: Head | None = None
+    ) -> None:
         self.job, self.model, self.world, self.run = job, model, world, run
         self.settings = settings = job.settings
         assert settings.batch_size, "`prepare` settles it"
         self.order = BatchOrder(len(job.examples), settings.batch_size, settings.seed)
         self.total_steps = settings.max_steps or (settings.epochs or 1) * self.order.steps_per_epoch
         self.average = Average(model, self.total_steps, settings.average)
-        self.stepper = Stepper(job.task, model, settings, self.total_steps, world)
+        self.stepper = Stepper(job.task, model, settings, self.total_steps, world, teacher)
         self.checkpoints = Checkpoints(
             run, model, self.stepper.optimiser, self.average, settings.keep_checkpoints
         )
@@ -48,9 +50,11 @@ class Trainer:
         self.stop = StopRequest()
         self.saved_at = time.monotonic()
 
-    def fit(self, progress: Progress) -> Run:
+    def fit(self, progress: Progress, starts_trained: bool = False) -> Run:
         with self.stop, progress.bar(self.position.step, self.total_steps):
             self.stepper.settle(self.job.examples[0])
+            if starts_trained:
+                progress.evaluated(0, 0, self._score(self._predict(self.model, self.job.dev)))
             if self.position.best is not None and not all(self.world.gather(self.run.has_model())):
                 progress.say("The best model is lost or damaged. The checkpoint's takes its place.")
                 model = self.average.model_at(self.position.step)
@@ -118,7 +122,7 @@ class Trainer:
 
     def _score(self, pairs: Pairs) -> Scores:
         """Each rank counts its own records; the counts are added, and scored once."""
-        counts = count(self.job.task.judge_all(pairs))
+        counts = self.job.task.count(self.job.task.judge_all(pairs))
         return self.job.task.score(sum(self.world.gather(counts), Counter()))
 
     def _save_or_stop(self) -> None:
@@ -142,27 +146,15 @@ class Trainer:
             )
         progress.say(f"The best model is from step {best['step']}.")
         load_weights(self.model, read_model(self.run.model), self.run.model)
-        known = self.best_predictions.get(best["step"])
-        mine = {"dev": self._predict(self.model, self.job.dev) if known is None else known}
-        metrics = {"dev": best["dev"]}
+        task, known = self.job.task, self.best_predictions.get(best["step"])
+        dev = self._gather(self._predict(self.model, self.job.dev) if known is None else known)
+        if task.tune(dev):
+            dev = self._gather(self._predict(self.model, self.job.dev))
+        predictions = {"dev": dev}
         if self.job.test is not None:
-            mine["test"] = self._predict(self.model, self.job.test)
-            metrics["test"] = self._score(mine["test"])
-        predictions = {split: _in_order(self.world.gather(pairs)) for split, pairs in mine.items()}
+            predictions["test"] = self._gather(self._predict(self.model, self.job.test))
+        return conclude(self.job, self.run, predictions, progress)
 
-        calibration = Calibration.fit(outcomes_of(self.job.task.judge_all(predictions["dev"])))
-        self.inference.calibration = calibration
-        for pairs in predictions.values():
-            calibration.correct(predicted for _, predicted in pairs)
-        if self.run.writes:
-            self.run.write_calibration(calibration)
-            progress.flush()
-            self.job.report(self.run, predictions)
-        self.run.write_metrics(metrics)
-        openings = [{"text": record["text"][:80]} for record in islice(self.job.dev, 3)]
-        return Run(self.run.path, metrics, [found for _, found in self.inference.predict(openings)])
-
-
-def _in_order(shares: list[Pairs]) -> Pairs:
-    """The ranks took the records in turn."""
-    return [pair for turn in zip_longest(*shares) for pair in turn if pair]
+    def _gather(self, mine: Pairs) -> Pairs:
+        """Everyone's, in order: the ranks took the records in turn."""
+        return [pair for turn in zip_longest(*self.world.gather(mine)) for pair in turn if pair]

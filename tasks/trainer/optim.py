@@ -9,16 +9,17 @@ from torch import Tensor, nn
 
 from ...configs.settings import Settings
 from ...model.heads import Head
+from ...model.weights import PRETRAINED_HEADS
 
 
 def peak_rate(name: str, layer_count: int, settings: Settings) -> float:
-    """Lower layers hold what is most general, and move least. The head starts from nothing."""
-    if not name.startswith("bert."):
+    """Lower layers hold what is most general, and move least. A new head starts from nothing."""
+    if not name.startswith(("bert.", *PRETRAINED_HEADS)):
         return settings.head_rate
     if name.startswith("bert.embeddings."):
-        return settings.lr * settings.layer_decay**layer_count
+        return settings.lr * settings.rate_decay**layer_count
     layer = re.match(r"bert\.layers\.(\d+)", name)
-    return settings.lr * settings.layer_decay ** (layer_count - 1 - int(layer[1]) if layer else 0)
+    return settings.lr * settings.rate_decay ** (layer_count - 1 - int(layer[1]) if layer else 0)
 
 
 def schedule(step: int, total_steps: int, warmup: float) -> float:

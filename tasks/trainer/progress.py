@@ -104,9 +104,10 @@ class Progress:
             self._curves.add_scalar("train/loss", loss, step)
 
     def evaluated(self, step: int, epoch: float, scores: Scores) -> None:
-        shares = headline(scores)
-        listed = "  ".join(f"{name} {100 * value:.2f}" for name, value in shares.items())
-        self.say(f"dev after step {step} (epoch {epoch:.3g}): {listed}")
+        shown = headline(scores)
+        listed = "  ".join(f"{name} {value}" for name, value in shown.items())
+        when = f"after step {step} (epoch {epoch:.3g})" if step else "before training"
+        self.say(f"dev {when}: {listed}")
         if self._curves:
-            for name, value in shares.items():
-                self._curves.add_scalar(f"dev/{name}", value, step)
+            for name in shown:
+                self._curves.add_scalar(f"dev/{name}", scores[name], step)

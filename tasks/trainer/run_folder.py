@@ -23,10 +23,10 @@ from ..metrics import Scores
 from .storage import DAMAGE, read_about, read_tensors, write_tensors, write_text
 
 if TYPE_CHECKING:
+    from ..task import Task
     from .job import Job
 
-FORMAT_VERSION = 2
-TASK_FIELDS = ("labels", "max_length", "head", "overlaps")
+FORMAT_VERSION = 3
 _LIBRARIES = ("zhbert", "tokenizers", "safetensors", "datasets", "numpy")
 
 
@@ -36,7 +36,8 @@ class Run:
 
     path: Path
     metrics: dict[str, Scores]
-    examples: list[Record] = field(default_factory=list, repr=False)  # a few dev predictions
+    # A few dev texts, each with its predicted answers.
+    examples: list[tuple[str, list[Record]]] = field(default_factory=list, repr=False)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -114,8 +115,7 @@ class RunFolder:
         self.model.mkdir(exist_ok=True)
         self.checkpoints.mkdir(exist_ok=True)
         task, version = job.task, {"format_version": FORMAT_VERSION, "task": job.task.name}
-        about_task = version | {name: getattr(task, name) for name in TASK_FIELDS}
-        write_text(self.model / "task.json", _json(about_task))
+        self.write_task(task)
         write_text(self.model / "config.json", job.config.to_json())
         write_text(self.model / "tokenizer.json", task.tokenizer.to_json())
         config = version | {
@@ -124,6 +124,10 @@ class RunFolder:
             "versions": library_versions(),
         }
         write_text(self._config, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
+
+    def write_task(self, task: "Task") -> None:
+        about = {"format_version": FORMAT_VERSION, "task": task.name} | task.describe()
+        write_text(self.model / "task.json", _json(about))
 
     def read_config(self) -> dict[str, Any]:
         try:

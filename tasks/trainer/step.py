@@ -57,6 +57,7 @@ class Stepper:
         torch.manual_seed(
             np.random.SeedSequence([settings.seed, step, world.rank]).generate_state(1)[0]
         )
+        batch = self._varied(batch, step)
         terms = max(1, sum(map(self.task.loss_terms, batch)))
         share = deal(batch, world.size)[world.rank]
         budget = settings.micro_batch_tokens * len(world.devices) // (2 if settings.r_drop else 1)
@@ -81,8 +82,12 @@ class Stepper:
         With that pass out of the way, the first step of a resumed run is like any other.
         """
         if self.world.size > 1:
-            self.idle(example)
+            self.idle(self._varied([example], step=0)[0])
             self.optimiser.adamw.zero_grad()
+
+    def _varied(self, batch: Sequence[Example], step: int) -> Sequence[Example]:
+        # The 1 keeps these numbers apart from those that order the batches.
+        return self.task.vary(batch, np.random.default_rng([self.settings.seed, step, 1]))
 
     def _backward(self, parts: list[list[Example]], weight: float) -> Tensor:
         """Add up the parts' gradients, and return each example's loss."""

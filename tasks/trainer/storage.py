@@ -15,7 +15,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ...configs.errors import UserError
-from ...model.weights import read_weights
+from ...model import BertConfig
+from ...model.heads import Head
+from ...model.weights import load_weights, read_weights, without_weights
+from ..task import Task
 
 DAMAGE = (SafetensorError, OSError, ValueError, KeyError, TypeError)  # what reading can raise
 
@@ -63,6 +66,13 @@ def read_model(folder: Path) -> dict[str, Tensor]:
     if "crc32" in header and _checksum(tensors, header["zhbert"]) != header["crc32"]:
         raise UserError(f"{path} is damaged: its checksum is wrong. Copy it again.")
     return tensors
+
+
+def open_model(task: Task, folder: Path) -> Head:
+    with without_weights():
+        model = task.build_model(BertConfig.load(folder))
+    load_weights(model, read_model(folder), folder)
+    return model.eval()
 
 
 def _header(path: Path) -> dict[str, str]:

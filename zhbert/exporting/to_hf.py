@@ -25,19 +25,13 @@ _INVISIBLE = r"[\p{Zs}\p{Zl}\p{Zp}\p{Cc}\p{Cf}]"
 
 
 def write_hf(task: Task, model: nn.Module, config: BertConfig, folder: Path) -> None:
-    if task.head == "span":
-        raise UserError("transformers has no model with a span head. Export it --to onnx.")
-    architecture, names = task.in_transformers()
+    if (about := task.in_transformers()) is None:
+        raise UserError(f"transformers has no model with a {task.head} head. Export it --to onnx.")
     weights = stored_form(model)
     if weights.pop("transitions", None) is not None:
         say("transformers has no CRF: the export has the tag scores, without the transitions.")
     (folder / "model.safetensors").write_bytes(save(weights, {"format": "pt"}))
-    about = {
-        "model_type": "bert",
-        "architectures": [architecture],
-        "id2label": dict(enumerate(names)),
-    }
-    _write_json(folder / "config.json", about | asdict(config))
+    _write_json(folder / "config.json", {"model_type": "bert"} | about | asdict(config))
 
     pieces = _with_folding(task.tokenizer, task.reads_characters)
     pieces.save(str(folder / "tokenizer.json"))
@@ -46,7 +40,7 @@ def write_hf(task: Task, model: nn.Module, config: BertConfig, folder: Path) -> 
         "tokenizer_class": "PreTrainedTokenizerFast",
         "model_max_length": task.max_length,
         "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
-        "split_special_tokens": True,
+        "split_special_tokens": about["architectures"] != ["BertForMaskedLM"],  # which reads [MASK]
     }
     special = {
         role: token for role, token in _SPECIAL.items() if pieces.token_to_id(token) is not None

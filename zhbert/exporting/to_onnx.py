@@ -21,28 +21,28 @@ from ..data.notes import Notes
 from ..data.sources import SAMPLES, find_splits
 from ..model.attention import MultiHeadAttention
 from ..model.bert import Embeddings
+from ..model.heads import Head
 from ..model.packing import NoPacking
 from ..onnx_model import DECODER_WEIGHTS, GRAPH, INPUTS, OnnxModel, require
-from ..predictor import Predictor
 from ..tasks.registry import reader_for
+from ..tasks.task import Task
 from ..tasks.trainer.progress import say
 
 # The outputs' distance from torch's, as a share of their size.
 MOST_ERROR, MOST_ERROR_INT8 = 1e-3, 0.25
 
 
-def write_onnx(predictor: Predictor, source: Path, folder: Path, int8: bool) -> None:
+def write_onnx(task: Task, original: Head, source: Path, folder: Path, int8: bool) -> None:
     require("onnx", "onnxscript", "onnxruntime")
-    model = copy.deepcopy(predictor.model)  # The check is against the model as it was.
+    model = copy.deepcopy(original)  # The check is against the model as it was.
     for path in source.glob("*.json"):
         shutil.copyfile(path, folder / path.name)
-    # The head's own parameters, such as a CRF's transitions, are used after the graph.
-    (folder / DECODER_WEIGHTS).write_bytes(save(dict(model.named_parameters(recurse=False))))
+    (folder / DECODER_WEIGHTS).write_bytes(save(model.decoding_weights()))
     with _quietly():
-        _trace(model, predictor.task.max_length, folder / GRAPH)
+        _trace(model, task.max_length, folder / GRAPH)
         if int8:
             _quantise(folder / GRAPH)
-    error, most = _error(predictor, OnnxModel(folder)), MOST_ERROR_INT8 if int8 else MOST_ERROR
+    error, most = _error(task, original, OnnxModel(folder)), MOST_ERROR_INT8 if int8 else MOST_ERROR
     if not error < most:
         remedy = "Export it without --int8." if int8 else "Try other versions of the ONNX packages."
         raise UserError(
@@ -81,21 +81,21 @@ def _quantise(path: Path) -> None:
     quantize_dynamic(graph, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
 
 
-def _error(predictor: Predictor, exported: OnnxModel) -> float:
+def _error(task: Task, model: Head, exported: OnnxModel) -> float:
     """The worst over batches of several shapes, from one token to a full window."""
-    task = predictor.task
     sample = find_splits(SAMPLES / task.name, say)["dev"]
-    texts = [r["text"] for r in islice(read(sample, reader_for(task.name), Reading(), Notes()), 24)]
+    records = list(islice(read(sample, reader_for(task.name), Reading(), Notes()), 24))
+    text = "".join(map(task.shown, records))
+    extremes = ([records[0] | {task.reads[0]: first}] for first in (text, text[0]))
     errors = []
-    for group in (texts, ["".join(texts)], [texts[0][0]]):
-        rows = [
-            row for item in task.encode([{"text": text} for text in group]) for row in item.inputs
-        ]
+    for group in (records, *extremes):
+        rows = [row for item in task.encode(group) for row in item.inputs]
         for indices in within_budget(rows, 512):
             batch = collate([rows[index] for index in indices], torch.device("cpu"))
             with torch.no_grad():
-                expected = predictor.model(**batch)
-            errors.append((exported(**batch) - expected).norm() / expected.norm())
+                expected = model(**batch)
+            # A lone score can be near zero, and its size is then no measure.
+            errors.append((exported(**batch) - expected).norm() / expected.norm().clamp(min=1))
     return float(torch.stack(errors).max())
 
 

@@ -17,9 +17,10 @@ from .seen import SeenEntities
 
 
 def report_run(
-    task: Task, train: Iterable[Record], run: RunFolder, predictions: dict[str, Pairs]
+    train: Iterable[Record], task: Task, run: RunFolder, predictions: dict[str, Pairs]
 ) -> None:
-    SeenEntities.among(train).save(run.path)
+    if "entities" in predictions["dev"][0][0]:
+        SeenEntities.among(train).save(run.path)
     data = run.read_config()["data"]  # It has no dev file if dev was held out of train.
     files = {split: data.get(split, data["train"])["path"] for split in predictions}
     splits = {split: (Path(files[split]).name, pairs) for split, pairs in predictions.items()}
@@ -53,7 +54,7 @@ def _render(task: Task, run: Path, splits: Mapping[str, tuple[str, Pairs]]) -> s
     pages.filters["count"] = "{:,}".format
     seen = SeenEntities.load(run)
     return pages.get_template("report.html").render(
-        name=run.resolve().name,
+        name=(folder.parent if (folder := run.resolve()).name == "model" else folder).name,
         task=task,
         curves=learning_curves(run / "tensorboard", task.main_metric),
         splits={name: analyse(task, *split, seen) for name, split in splits.items()},

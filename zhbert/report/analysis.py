@@ -26,7 +26,7 @@ class Analysis:
     records: int
     has_spans: bool
     scores: Scores
-    headline: dict[str, float]
+    headline: dict[str, str]
     kinds: Counter[str]
     familiarity: dict[str, Scores]
     confusion: Confusion
@@ -34,9 +34,10 @@ class Analysis:
 
 
 def analyse(task: Task, file: str, pairs: Pairs, seen: SeenEntities) -> Analysis:
-    judged = [(gold, task.judge(gold, predicted)) for gold, predicted in pairs]
-    verdicts = [verdict for _, own in judged for verdict in own]
+    judged = [(pair[0]["place"], task.shown(pair[0]), task.judge(*pair)) for pair in pairs]
+    verdicts = [verdict for *_, own in judged for verdict in own]
     scores = evaluate(task, pairs)
+    labels = list(scores.get("per_label", ()))
     return Analysis(
         records=len(pairs),
         has_spans="entities" in pairs[0][0],
@@ -44,8 +45,8 @@ def analyse(task: Task, file: str, pairs: Pairs, seen: SeenEntities) -> Analysis
         headline=headline(scores),
         kinds=Counter(verdict.kind for verdict in verdicts),
         familiarity=_by_familiarity(verdicts, seen) if seen else {},
-        confusion=_confusion(verdicts, list(scores["per_label"])),
-        listing=ranked_passages(judged, list(scores["per_label"])) | {"file": file},
+        confusion=_confusion(verdicts if labels else [], labels),
+        listing=ranked_passages(judged, labels) | {"file": file},
     )
 
 

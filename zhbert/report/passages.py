@@ -8,12 +8,12 @@ from ..data.windows import SENTENCE_ENDS
 from ..tasks.verdicts import KINDS, RIGHT, Verdict
 
 PASSAGE_LENGTH = 300
-LONGEST_SHOWN = 2000  # of a text that has one label, and so cannot be split
+LONGEST_SHOWN = 2000  # of a text that is answered as a whole, and so cannot be split
 MOST_PASSAGES = 100_000
 
 
 def ranked_passages(
-    judged: Iterable[tuple[Record, list[Verdict]]], labels: list[str]
+    judged: Iterable[tuple[str, str, list[Verdict]]], labels: list[str]
 ) -> dict[str, Any]:
     """Lists, not objects, to keep the page small. `report.js` names their parts."""
     numbers = {label: number for number, label in enumerate(labels)}
@@ -22,11 +22,11 @@ def ranked_passages(
         if answer is None:
             return None
         place = [answer[edge] - offset for edge in ("start", "end") if edge in answer]
-        return [numbers[answer["label"]], *place]
+        return [numbers.setdefault(answer["label"], len(numbers)), *place]
 
     rows = []
-    for record, verdicts in judged:
-        for offset, passage, own in _passages(record["text"], verdicts):
+    for line, text, verdicts in judged:
+        for offset, passage, own in _passages(text, verdicts):
             # A missed entity has no score, so it ranks below every wrong prediction.
             doubt = max((_score(v) for v in own if v.kind != RIGHT), default=-1)
             listed = [
@@ -38,10 +38,15 @@ def ranked_passages(
                 ]
                 for v in own
             ]
-            rows.append((doubt, [record["place"], offset, passage, listed]))
+            rows.append((doubt, [line, offset, passage, listed]))
     rows.sort(key=lambda row: -row[0])
     shown = [row for _, row in rows[:MOST_PASSAGES]]
-    return {"labels": labels, "kinds": KINDS, "rows": shown, "leftOut": len(rows) - len(shown)}
+    return {
+        "labels": list(numbers),
+        "kinds": KINDS,
+        "rows": shown,
+        "leftOut": len(rows) - len(shown),
+    }
 
 
 def _score(verdict: Verdict) -> float:
@@ -50,7 +55,7 @@ def _score(verdict: Verdict) -> float:
 
 def _passages(text: str, verdicts: list[Verdict]) -> Iterator[tuple[int, str, list[Verdict]]]:
     """A document is cut between verdicts, after a sentence where possible."""
-    if any(verdict.gold and "start" not in verdict.gold for verdict in verdicts):
+    if any("start" not in (verdict.gold or verdict.predicted or {}) for verdict in verdicts):
         yield 0, text[:LONGEST_SHOWN] + "…" * (len(text) > LONGEST_SHOWN), verdicts
         return
     waiting, start = sorted(verdicts, key=_extent, reverse=True), 0

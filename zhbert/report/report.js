@@ -40,6 +40,7 @@ function highlight(characters, entities) {
 
 function listItem([line, offset, text, verdicts], { labels, kinds, file }) {
   const characters = Array.from(text); // Offsets count code points, as Python does.
+  const isWhole = verdicts.some(([, gold, predicted]) => (gold ?? predicted).length === 1);
   const sides = ["gold", "predicted"].map((side, index) => {
     const answers = verdicts
       .filter((verdict) => verdict[1 + index])
@@ -48,15 +49,13 @@ function listItem([line, offset, text, verdicts], { labels, kinds, file }) {
         const caption = labels[label] + (index ? " " + verdict[3].toFixed(2) : "");
         return { kind: kinds[verdict[0]], start, end, caption };
       });
-    const whole = answers.find((answer) => answer.start === undefined);
-    const shown = whole
-      ? [element("mark", whole.kind.replace(" ", "-"), whole.caption)]
+    const shown = isWhole
+      ? answers.map(({ kind, caption }) => element("mark", kind.replace(" ", "-"), caption))
       : highlight(characters, answers);
     return element("div", side, element("span", "side", side), element("div", "", ...shown));
   });
-  const hasOneLabel = verdicts.some(([, gold]) => gold?.length === 1);
   const place = file + line + (offset ? `, from character ${offset}` : "");
-  const plain = hasOneLabel ? [element("p", "text", text)] : [];
+  const plain = isWhole ? [element("p", "text", text)] : [];
   return element("li", "", element("span", "place", place), ...plain, ...sides);
 }
 

@@ -1,0 +1,115 @@
+"""Multiple-choice questions: C3, SWAG, and rows with a list of choices or a column for each."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from ...configs.settings import Reading
+from ..notes import Malformed, Notes, Unlabelled
+from ..records import MOST_CHOICES, Record
+from ..sources import Source
+from .containers import Container, Row, sampled
+from .headers import (
+    ANSWER_NAMES,
+    CONTEXT_NAMES,
+    QUESTION_NAMES,
+    as_list,
+    as_text,
+    cell_of,
+    column_of,
+    find_column,
+    plain_name,
+    text_in,
+)
+from .labels import without_decimals
+from .qa import one_a_question
+
+_CHOICE_COLUMN = re.compile(r"(?:ending|choice|option|选项)(\d{1,2}|[a-z])|([a-z])")
+
+
+class Question(NamedTuple):
+    record: Record
+    by_mark: dict[str, str]  # the choices by their columns' letters or numbers, if they have any
+    answer: str
+
+    @property
+    def mark(self) -> str:
+        return without_decimals(self.answer.lower())
+
+
+def _counted_from(first: str) -> Callable[[Question], str | None]:
+    def meaning(question: Question) -> str | None:
+        choices, mark = question.record["choices"], question.mark
+        marks = (
+            str(int(first) + n) if first.isdigit() else chr(97 + n) for n in range(len(choices))
+        )
+        return dict(zip(marks, choices, strict=True)).get(mark)
+
+    return meaning
+
+
+# How a file may name the right choice. The first that fits all its opening questions is taken.
+_CONVENTIONS: dict[str, Callable[[Question], str | None]] = {
+    "its text": lambda q: next((c for c in q.record["choices"] if c.strip() == q.answer), None),
+    "its column": lambda q: q.by_mark.get(q.mark),
+    "a letter": _counted_from("a"),
+    "a number from 0": _counted_from("0"),
+    "a number from 1": _counted_from("1"),
+}
+
+
+def read_choices(
+    source: Source, options: Reading, notes: Notes, labelled: bool = True
+) -> Iterator[Record]:
+    rows = one_a_question(Container(source, options, notes, plain_text="table").rows(), notes)
+    questions = (_question(row, options, labelled) for row in rows)
+    if not labelled:
+        yield from (question.record for question in questions)
+        return
+    sample, rest = sampled(questions, notes)
+    if sample and not any(question.answer for _, question in sample):
+        raise Unlabelled("no question has an answer.")
+    name = max(_CONVENTIONS, key=lambda n: sum(bool(_CONVENTIONS[n](q)) for _, q in sample))
+    notes.format += f", the right choice given by {name}"
+    for notes.at, question in chain(sample, rest):
+        if not (label := _CONVENTIONS[name](question)):
+            raise Malformed(
+                f"the answer {question.answer!r:.60} is none of the choices. This file gives the "
+                f"right choice by {name}."
+            )
+        if len(set(question.record["choices"])) < len(question.record["choices"]):
+            notes.add("questions that list a choice twice, kept")
+        yield question.record | {"label": label}
+
+
+def _question(row: Row, options: Reading, labelled: bool) -> Question:
+    marks = ((_CHOICE_COLUMN.fullmatch(plain_name(name)), name) for name in row)
+    cells = {found[1] or found[2]: as_text(row[name]) for found, name in marks if found}
+    by_mark = {mark: cells[mark] for mark in sorted(cells, key=lambda m: (len(m), m))}
+    choices = as_list(cell_of(row, "choices choice options endings 选项"))
+    if choices is not None:
+        by_mark = {}
+    if isinstance(choices, dict) and "text" not in choices:  # {"A": ..., "B": ...}
+        by_mark, choices = {mark.lower(): as_text(text) for mark, text in choices.items()}, None
+    if choices is None:
+        choices = [text for text in by_mark.values() if text.strip()]
+    if not isinstance(choices, list) or any(isinstance(c, list | dict) for c in choices):
+        raise Malformed("the choices must be a list of texts.")
+    if not 2 <= len(choices) <= MOST_CHOICES:
+        raise Malformed(
+            f"a question needs 2 to {MOST_CHOICES} choices, and this has {len(choices)}. They are "
+            "a list called choices, or columns called A, B, ... or ending0, ending1, ..."
+        )
+
+    column = find_column(tuple(row), options.text_column, CONTEXT_NAMES, "--text-column")
+    context = row[column] if column else ""
+    record = {
+        "context": "\n".join(map(as_text, context if isinstance(context, list) else [context])),
+        "question": text_in(row, column_of(row, QUESTION_NAMES)),
+        "choices": list(map(as_text, choices)),
+    }
+    if not labelled:
+        return Question(record, by_mark, "")
+    answer = row[column_of(row, ANSWER_NAMES, options.label_column, "--label-column")]
+    return Question(record, by_mark, as_text(answer).strip())

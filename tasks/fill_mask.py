@@ -1,0 +1,90 @@
+"""Guessing masked tokens: those that a user wrote as [MASK], and those hidden to score a model."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.masking import choose_hidden
+from ..data.records import Record
+from ..data.tokenizer import Tokenizer, Tokens
+from ..model.masked_lm import vocabulary_logits
+from .task import Encoded, Outputs, Weights
+
+MASK, CANDIDATES, ROWS_AT_ONCE = "[MASK]", 5, 512
+
+
+def read_masks(text: str, tokenizer: Tokenizer) -> Tokens:
+    parts, offset = text.split(MASK), 0
+    found: list[tuple[int, int, int]] = []
+    for part, tokens in zip(parts, tokenizer.word_pieces(parts), strict=True):
+        found += [(number, offset + s, offset + e) for number, s, e in zip(*tokens, strict=True)]
+        offset += len(part) + len(MASK)
+        found.append((tokenizer.mask, offset - len(MASK), offset))
+    return Tokens(*([token[part] for token in found[:-1]] for part in range(3)))
+
+
+def hide_for_scoring(tokens: Tokens, tokenizer: Tokenizer) -> Tokens:
+    """The text alone decides where, so that any two models and epochs get the same puzzle."""
+    ids = np.array(tokens.ids, dtype=np.int64)
+    generator = np.random.default_rng(zlib.crc32(ids.tobytes()))
+    hidden = choose_hidden(ids, np.zeros(len(ids)), tokenizer, generator)
+    return tokens._replace(ids=np.where(hidden, tokenizer.mask, ids).tolist())
+
+
+def fill(
+    encoded: Sequence[Encoded], outputs: Outputs, weights: Weights, tokenizer: Tokenizer
+) -> list[Record]:
+    masks = [list(_masks(*pair, tokenizer)) for pair in zip(encoded, outputs, strict=True)]
+    states = [state for own in masks for _, state in own]
+    truths = [item.tokens.ids[i] for item, own in zip(encoded, masks, strict=True) for i, _ in own]
+    guesses, predicted = _guesses(states, truths, weights, tokenizer), []
+    for (record, (ids, starts, ends), _, _), own in zip(encoded, masks, strict=True):
+        text, answers, filled, done = record["text"], [], [], 0
+        for (index, _), (numbers, chances, loss) in zip(
+            own, islice(guesses, len(own)), strict=True
+        ):
+            names = [str(tokenizer.pieces.id_to_token(number)) for number in numbers]
+            answer = {
+                "start": starts[index],
+                "end": ends[index],
+                "text": names[0].removeprefix("##"),
+            }
+            answer |= {"score": chances[0], "candidates": dict(zip(names, chances, strict=True))}
+            if "sentences" in record:
+                answer |= {"loss": loss, "is_right": numbers[0] == ids[index]}
+            answers.append(answer)
+            filled += [text[done : starts[index]], str(answer["text"])]
+            done = ends[index]
+        predicted.append(
+            {"text": text, "filled": "".join([*filled, text[done:]]), "masks": answers}
+        )
+    return predicted
+
+
+def _masks(
+    item: Encoded, states: list[Tensor], tokenizer: Tokenizer
+) -> Iterator[tuple[int, Tensor]]:
+    """Each mask's place among the text's tokens, and its state in the window that owns it."""
+    for window, inputs, own in zip(item.windows, item.inputs, states, strict=True):
+        for index in range(window.own_start, window.own_end):
+            if inputs["input_ids"][1 + index - window.start] == tokenizer.mask:
+                yield index, own[1 + index - window.start]
+
+
+def _guesses(
+    states: list[Tensor], truths: list[int], weights: Weights, tokenizer: Tokenizer
+) -> Iterator[tuple[list[int], list[float], float]]:
+    """The likeliest tokens, their chances, and the loss on the true one."""
+    weights = {name: tensor.detach() for name, tensor in weights.items()}
+    for begin in range(0, len(states), ROWS_AT_ONCE):
+        rows = torch.stack(states[begin : begin + ROWS_AT_ONCE]).to(weights["embeddings"].device)
+        scores = vocabulary_logits(rows, weights).log_softmax(dim=1)[:, : tokenizer.size]
+        best = scores.topk(CANDIDATES, dim=1)
+        losses = -scores[range(len(rows)), truths[begin : begin + ROWS_AT_ONCE]]
+        yield from zip(
+            best.indices.tolist(), best.values.exp().tolist(), losses.tolist(), strict=True
+        )

@@ -1,0 +1,275 @@
+"""Pairs, several labels, questions, choices and documents, in the layouts that people have."""
+
+import json
+import tracemalloc
+
+import pytest
+from helpers import RECORDS, write_records
+
+from zhbert import UserError
+from zhbert.configs.settings import Reading
+from zhbert.data import formats
+from zhbert.data.formats import NoLabels
+from zhbert.data.formats.texts import open_inputs
+from zhbert.data.notes import Notes
+from zhbert.data.sources import Source
+from zhbert.data.splits import Split
+from zhbert.tasks.registry import TASKS
+
+PASSAGE = "林岚在杭州，周远也在杭州。"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_as(task, content, notes=None, **options):
+        text = content if isinstance(content, str | bytes) else json.dumps(content, indent=1)
+        (path := tmp_path / "corpus").write_bytes(text if type(text) is bytes else text.encode())
+        reader = TASKS[task].read
+        return list(formats.read(Source.at(path), reader, Reading(**options), notes or Notes()))
+
+    return read_as
+
+
+@pytest.mark.parametrize("kind", ["pair", "multi-label", "qa", "choice", "pretrain"])
+def test_records_read_back_as_they_are(read, kind):
+    records = RECORDS[kind](20)
+    assert read(kind.replace("multi-label", "classify"), records) == records
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "怎么还款\t如何还钱\t1\n花呗额度\t借呗利息\t0\n怎么退款\t如何退钱\t1",
+        "1\t怎么还款\t如何还钱\n0\t花呗额度\t借呗利息\n1\t怎么退款\t如何退钱",
+        "1\t怎么还款\t如何还钱\t1\n2\t花呗额度\t借呗利息\t0\n3\t怎么退款\t如何退钱\t1",
+        "导出\n\nLabel;Text_B;Text_A\r\n1;如何还钱;怎么还款\r\n;;\r\n0;借呗利息;花呗额度".encode(
+            "gbk"
+        ),
+        "句子1,句子2,标签\n怎么还款,如何还钱,1.0\n花呗额度,借呗利息,0.0",
+        "左,右,结果\n怎么还款,如何还钱,1\n" + "花呗额度,借呗利息,0\n" * 4,
+        [
+            {
+                "annotator_labels": ["0"],
+                "gold_label": n,
+                "sentence1": a,
+                "sentence2": b,
+                "genre": "x",
+            }
+            for a, b, n in [
+                ("怎么还款", "如何还钱", 1),
+                ("甲", "乙", "-"),
+                ("花呗额度", "借呗利息", 0),
+            ]
+        ],
+    ],
+)
+def test_pair_layouts(read, content):
+    assert [tuple(record.values()) for record in read("pair", content)[:2]] == [
+        ("怎么还款", "如何还钱", "1"),
+        ("花呗额度", "借呗利息", "0"),
+    ]
+
+
+def test_one_query_with_many_candidates_is_not_the_label(read):
+    records = read("pair", "怎么还款呢\t如何还钱\t是\n怎么还款呢\t借呗利息\t否")
+    assert [record["label"] for record in records] == ["是", "否"]
+
+
+def test_pairs_without_agreement_are_counted_and_columns_can_be_chosen(read):
+    notes, content = Notes(), "a,b,c,label\n甲,乙,丙,-\n丁,戊,己,是"
+    records = read("pair", content, notes, text_column="c,a")
+    assert records == [{"text": "己", "text_pair": "丁", "label": "是"}]
+    assert notes.places["pairs without an agreed label, skipped"] == [":2"]
+
+
+@pytest.mark.parametrize("sign", "|;，、# ")
+def test_joined_labels(read, sign):
+    content = f"text\tlabel\n一\t甲{sign}乙\n二\t甲\n三\t乙\n四\t"
+    assert [r["labels"] for r in read("classify", content)] == [["甲", "乙"], ["甲"], ["乙"], []]
+    assert read("classify", content[:-3], label_separator="none")[0]["label"] == f"甲{sign}乙"
+
+
+def test_a_sign_inside_a_label_does_not_split_it(read):
+    content = "text\tlabel\n一\t财经/交易\n二\t财经\n三\tvery good\n四\tgood"
+    assert [r["label"] for r in read("classify", content)] == [
+        "财经/交易",
+        "财经",
+        "very good",
+        "good",
+    ]
+    assert read("classify", content, label_separator="/")[0]["labels"] == ["财经", "交易"]
+
+
+def squad(*questions):
+    return {
+        "version": "2",
+        "data": [{"paragraphs": [{"context": PASSAGE, "qas": list(questions)}]}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "start"),
+    [
+        (
+            squad({"id": "q", "question": "哪", "answers": [{"text": "杭州", "answer_start": 10}]}),
+            10,
+        ),
+        (
+            squad({"id": "q", "question": "哪", "answers": [{"text": "杭州", "answer_start": 8}]}),
+            10,
+        ),
+        (
+            squad({"id": "q", "question": "哪", "answers": [{"text": " 杭州", "answer_start": 2}]}),
+            3,
+        ),
+        (
+            squad({"id": "q", "question": "哪", "answers": [{"text": "杭州", "answer_start": -1}]}),
+            3,
+        ),
+        (squad({"id": "q", "question": "哪", "answers": [{"start": 10, "end": 12}]}), 10),
+        (
+            [
+                {
+                    "context_text": PASSAGE,
+                    "qas": [{"query_id": "q", "query_text": "哪", "answers": ["杭州"]}],
+                }
+            ],
+            3,
+        ),
+        (
+            {
+                "id": "q",
+                "context": PASSAGE,
+                "question": "哪",
+                "answers": {"text": ["杭州"], "answer_start": [10]},
+            },
+            10,
+        ),
+        (f"ID\t文章\t问题\t答案\nq\t{PASSAGE}\t哪\t杭州", 3),
+        (f"id,context,question,answer,answer_start\nq,{PASSAGE},哪,杭州,10", 10),
+    ],
+)
+def test_question_layouts(read, content, start):
+    answer = {"start": start, "end": start + 2, "text": "杭州"}
+    assert read("qa", content) == [
+        {"id": "q", "context": PASSAGE, "question": "哪", "answers": [answer]}
+    ]
+
+
+def test_impossible_questions_and_answers_that_are_not_in_the_passage(read):
+    notes = Notes()
+    impossible = {"question": "哪", "is_impossible": True, "plausible_answers": [{"text": "林岚"}]}
+    records = read("qa", squad(impossible, {"question": "几", "answers": [39.0]}), notes)
+    assert [r["answers"] for r in records] == [[], [{"start": None, "end": None, "text": "39"}]]
+    assert list(notes.places.values()) == [[":1 (record 1) (question 2)"]]
+    assert read("qa", records) == records
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [[["甲", "乙"], [{"question": "几", "choice": ["2", "1", "0"], "answer": "1"}], "7-1"]],
+        ',sent1,sent2,ending0,ending1,ending2,label\n0,"甲\n乙",几,2,1,0,1.0',
+        'Article,Question,A,B,C,D,Answer\n"甲\n乙",几,2,1,0,,b',
+        '材料,题目,选项A,选项B,选项C,答案\n"甲\n乙",几,2,1,0,B',
+        {"article": "甲\n乙", "question": "几", "options": [2, 1, 0], "answer": "B"},
+        {"context": "甲\n乙", "question": "几", "options": {"A": 2, "B": 1, "C": 0}, "answer": "B"},
+    ],
+)
+def test_choice_layouts(read, content):
+    expected = {"context": "甲\n乙", "question": "几", "choices": ["2", "1", "0"], "label": "1"}
+    assert read("choice", content) == [expected]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_whole_file_settles_where_choices_are_counted_from(read, first):
+    rows = [{"question": "几", "choices": ["1", "乙", "丙"], "label": first + n} for n in range(3)]
+    assert [record["label"] for record in read("choice", rows)] == ["1", "乙", "丙"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("一。二！\n三\n\n \n四\n", [["一。", "二！", "三"], ["四"]]),
+        (
+            "\n他说：“好。”走了\nIt is 3.5 m. Yes.\n\n",
+            [["他说：“好。”", "走了"], ["It is 3.5 m.", "Yes."]],
+        ),
+        ([{"author": "某", "paragraphs": ["一，二。", "三。"]}], [["一，二。", "三。"]]),
+        ('{"text": "一。二\\n三"}\n{"text": " "}', [["一。", "二", "三"]]),
+    ],
+)
+def test_document_layouts(read, content, expected):
+    assert [record["sentences"] for record in read("pretrain", content)] == expected
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "message"),
+    [
+        ("pair", "text,label\n甲,是", "cannot tell which two"),
+        ("pair", "text_a,text_b,label\n甲,乙,是\n丙,丁,", ":3: a pair needs one label"),
+        ("pair", "".join(f"甲甲{n}\t乙乙{n}\t0.{n}1\n" for n in range(20)), "are scores"),
+        ("qa", "text,label\n甲,是", "nothing called question"),
+        (
+            "qa",
+            squad({"question": "哪", "answers": [{"start": 9, "end": 99}]}),
+            "outside its passage",
+        ),
+        ("choice", {"question": "几", "choices": ["甲"], "label": "甲"}, "2 to 26 choices"),
+        (
+            "choice",
+            {"question": "几", "choices": ["甲", "乙"], "label": "丙"},
+            "none of the choices",
+        ),
+        ("pretrain", squad({"question": "哪"}), "list of texts"),
+    ],
+)
+def test_what_is_refused(read, task, content, message):
+    with pytest.raises(UserError, match=message):
+        read(task, content)
+
+
+@pytest.mark.parametrize(
+    ("task", "content"),
+    [
+        ("pair", "甲甲\t乙乙\n丙丙\t"),
+        ("pair", '{"sentence1": "甲", "sentence2": "乙", "id": 0}\n' * 2),
+        ("qa", squad({"question": "哪"}, {"question": "", "answers": []})),
+        ("choice", [{"question": "几", "choices": ["甲", "乙"]}] * 2),
+    ],
+)
+def test_a_file_without_answers_is_for_predicting(read, tmp_path, task, content):
+    with pytest.raises(NoLabels):
+        read(task, content)
+    with open_inputs(str(tmp_path / "corpus"), TASKS[task].read_inputs, Reading()) as records:
+        assert len(list(records)) == 2
+
+
+def test_a_passage_is_not_on_both_sides_of_a_held_out_split(tmp_path):
+    asked = [r | {"question": str(n)} for r in RECORDS["qa"](30) for n in range(4)]
+    path = write_records(tmp_path / "all.jsonl", asked)
+    train, dev = Split.load(Source.at(path), TASKS["qa"].read, Reading()).hold_out(seed=0)
+    assert len(dev) and not {r["context"] for r in train} & {r["context"] for r in dev}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+def test_a_text_file_is_never_held_whole(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(formats.text, "OPENING_BYTES", 1000)
+    (path := tmp_path / "texts").write_text(("林岚在杭州" * 50 + "\n") * 8000, encoding)
+
+    def count():
+        with open_inputs(str(path), TASKS["ner"].read_inputs, Reading()) as records:
+            return sum(record == {"text": "林岚在杭州" * 50} for record in records)
+
+    assert count() == 8000
+    tracemalloc.start()
+    count()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 4
+
+
+def test_another_encoding_late_in_a_file_is_refused_at_its_line(read, monkeypatch):
+    monkeypatch.setattr(formats.text, "OPENING_BYTES", 1000)
+    with pytest.raises(UserError, match="corpus:9001: the file starts as UTF-8"):
+        read("pretrain", "林岚在杭州\n".encode() * 9000 + "林岚".encode("gbk"))
