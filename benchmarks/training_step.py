@@ -8,13 +8,13 @@ zhbert and the defaults get the same random batches; the tuned peer gets length-
 
 import argparse
 import random
-import statistics
-import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 
 import torch
 import transformers
+from measure import hardware, interleaved, peer_step, ratio, seconds, spread
 from tokenizers import Tokenizer as Pieces
 from tokenizers.models import WordPiece
 from transformers.trainer_pt_utils import get_length_grouped_indices
@@ -22,12 +22,12 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from zhbert.configs.settings import Reading, Settings
 from zhbert.data.batching import NO_LABEL, Example, collate, length
 from zhbert.data.formats import read
-from zhbert.data.formats.ner import read_ner
 from zhbert.data.notes import Notes
 from zhbert.data.sources import SAMPLES, Source
 from zhbert.data.tokenizer import Tokenizer
 from zhbert.model import BertConfig
 from zhbert.tasks.ner import Ner
+from zhbert.tasks.registry import reader_for
 from zhbert.tasks.trainer.distributed import World
 from zhbert.tasks.trainer.precision import autocast, choose_precision
 from zhbert.tasks.trainer.step import Stepper
@@ -53,32 +53,17 @@ def zhbert_step(device: torch.device, head: str, settings: Settings) -> Step:
     return lambda batch: stepper.step(0, [with_labels(e, head) for e in batch])
 
 
-def transformers_step(device: torch.device, precision: str) -> Step:
-    """What Trainer does in a step, without its bookkeeping."""
+def transformers_step(device: torch.device, precision: str, compiled: bool = False) -> Step:
     config = transformers.BertConfig(**asdict(CONFIG))
     config.num_labels = TAGS
     model: torch.nn.Module = transformers.BertForTokenClassification(config)
-    model.to(device).train()
-    adamw = torch.optim.AdamW(model.parameters(), lr=5e-5, fused=True)
-
-    def step(batch: Batch) -> None:
-        with autocast(device, precision):
-            loss = model(**collate([with_labels(e, "softmax") for e in batch], device)).loss
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        adamw.step()
-        adamw.zero_grad()
-
-    return step
+    model.compile(dynamic=True, disable=not compiled)
+    step = peer_step(model, device, precision)
+    return lambda batch: step(collate([with_labels(e, "softmax") for e in batch], device))
 
 
-def seconds(device: torch.device, step: Step, batches: list[Batch]) -> float:
-    started = time.perf_counter()
-    for batch in batches:
-        step(batch)
-    if device.type == "cuda":
-        torch.cuda.synchronize()
-    return time.perf_counter() - started
+def time_of(step: Step, batches: list[Batch]) -> float:
+    return seconds(lambda: [step(batch) for batch in batches])
 
 
 def ceiling(device: torch.device, precision: str) -> float:
@@ -87,13 +72,13 @@ def ceiling(device: torch.device, precision: str) -> float:
     with autocast(device, precision):
         dtype = (left @ right).dtype
     left, right, repeats = left.to(dtype), right.to(dtype), 500 if device.type == "cuda" else 10
-    taken = seconds(device, lambda _: left @ right, [[]] * repeats)
+    taken = time_of(lambda _: left @ right, [[]] * repeats)
     return 2 * 4096 * 768 * 3072 * repeats / taken / (6 * ENCODER_WEIGHTS)
 
 
-def grouped_batches(path: str, size: int) -> list[Batch]:
+def grouped_batches(path: str, task: str, size: int) -> list[Batch]:
     """An epoch as transformers' length grouping batches it, from the fewest tokens to the most."""
-    records = read(Source.at(path), read_ner, Reading(), Notes())
+    records = read(Source.at(path), reader_for(task), Reading(), Notes())
     examples = [
         {"input_ids": random.choices(range(1, CONFIG.vocab_size), k=count)}
         for count in (min(512, len(record["text"]) + 2) for record in records)
@@ -104,10 +89,6 @@ def grouped_batches(path: str, size: int) -> list[Batch]:
     return sorted(batches, key=lambda batch: sum(map(length, batch)))
 
 
-def spread(values: list[float], form: str) -> str:
-    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default=str(SAMPLES / "ner" / "train.jsonl"))
@@ -116,13 +97,15 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=4, help="a round")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--heads", action="store_true", help="compare our heads, and no peer")
+    parser.add_argument("--compile", action="store_true", help="add a compiled peer")
+    parser.add_argument("--task", default="ner", choices=["ner", "classify"], help="of the file")
     parser.add_argument("--cuda-graphs", choices=["off", "on"], default=Settings.cuda_graphs)
     options = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
     device = torch.device(options.device)
     precision = choose_precision("auto", [device])
-    epoch = grouped_batches(options.data, options.batch_size)
+    epoch = grouped_batches(options.data, options.task, options.batch_size)
     examples = [example for batch in epoch for example in batch]
     settings = Settings(cuda_graphs=options.cuda_graphs)
     steps = {"zhbert": zhbert_step(device, "softmax", settings)}
@@ -132,6 +115,8 @@ def main() -> None:
         }
     else:
         steps["transformers, tuned"] = transformers_step(device, precision)
+        if options.compile:
+            steps["tuned and compiled"] = transformers_step(device, precision, compiled=True)
         steps["transformers, defaults"] = transformers_step(device, "fp32")
 
     rounds = []
@@ -148,22 +133,18 @@ def main() -> None:
     for name, step in steps.items():
         everything = [batch for batches in rounds for batch in batches[name]]
         first = everything if device.type == "cuda" else epoch[:2]
-        print(f"{name}: {seconds(device, step, first):.1f} s to warm up on {len(first)} batches")
+        print(f"{name}: {time_of(step, first):.1f} s to warm up on {len(first)} batches")
 
-    rates: dict[str, list[float]] = {name: [] for name in [*steps, "ceiling"]}
-    for batches in rounds:
-        for name in random.sample(list(steps), len(steps)):
-            tokens = sum(length(example) for batch in batches[name] for example in batch)
-            rates[name].append(tokens / seconds(device, steps[name], batches[name]))
-        rates["ceiling"].append(ceiling(device, precision))
+    def rate(name: str, number: int) -> float:
+        batches = rounds[number][name]
+        return sum(length(x) for batch in batches for x in batch) / time_of(steps[name], batches)
 
-    cpu = f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads"
-    print(f"{torch.cuda.get_device_name() if device.type == 'cuda' else cpu}; {precision}")
-    print(f"torch {torch.__version__}, transformers {transformers.__version__}")
-    print(f"{'median (range)':24} {'real tokens/s':30} zhbert's ratio to it")
+    turns: dict[str, Callable[[int], float]] = {name: partial(rate, name) for name in steps}
+    rates = interleaved(turns | {"ceiling": lambda _: ceiling(device, precision)}, options.rounds)
+    print(hardware(device, precision))
+    print(f"{'':24} {'real tokens/s':30} zhbert's ratio to it")
     for name, values in rates.items():
-        ratios = [ours / theirs for ours, theirs in zip(rates["zhbert"], values, strict=True)]
-        print(f"{name:24} {spread(values, ',.0f'):30} {spread(ratios, '.2f')}")
+        print(f"{name:24} {spread(values, ',.0f'):30} {ratio(rates['zhbert'], values)}")
 
 
 if __name__ == "__main__":

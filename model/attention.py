@@ -16,13 +16,16 @@ def attend(
     value: Tensor,  # [B, A, T, D], what each token hands over
     mask: Tensor,  # [B, 1, 1 or T, T], true at the keys that a query may look at
     dropout: float = 0.0,
-) -> tuple[Tensor, Tensor]:
-    """softmax(Q Kᵀ / √D) V, and the probabilities inside it."""
+) -> Tensor:
+    """softmax(Q Kᵀ / √D) V"""
+    probabilities = attention_scores(query, key, mask).softmax(dim=-1)
+    return F.dropout(probabilities, dropout) @ value
+
+
+def attention_scores(query: Tensor, key: Tensor, mask: Tensor) -> Tensor:
     # A dot product of D terms has a spread of √D. Unscaled, softmax would pick a single key.
     scores = query @ key.transpose(-2, -1) / math.sqrt(query.shape[-1])  # [B, A, T, T]
-    scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
-    probabilities = scores.softmax(dim=-1)
-    return F.dropout(probabilities, dropout) @ value, probabilities
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
 
 
 class MultiHeadAttention(nn.Module):
@@ -38,14 +41,11 @@ class MultiHeadAttention(nn.Module):
 
     def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
         dropout = self.dropout if self.training else 0.0
+        attention = F.scaled_dot_product_attention if self.fused else attend
         contexts = []
         for projected, mask in packing.to_groups(self.query_key_value(hidden)):
             query, key, value = self.split_heads(projected)
-            if self.fused:
-                context = F.scaled_dot_product_attention(query, key, value, mask, dropout)
-            else:
-                context, _ = attend(query, key, value, mask, dropout)
-            contexts.append(self.merge_heads(context))
+            contexts.append(self.merge_heads(attention(query, key, value, mask, dropout)))
         return self.output(packing.from_groups(contexts))  # [N, H]
 
     def split_heads(self, projected: Tensor) -> tuple[Tensor, ...]:
@@ -56,8 +56,3 @@ class MultiHeadAttention(nn.Module):
     def merge_heads(self, context: Tensor) -> Tensor:
         """[B, A, T, D] -> [B, T, H]."""
         return context.transpose(1, 2).flatten(2)
-
-    def probabilities(self, hidden: Tensor, packing: Packing) -> Tensor:
-        """How much each token takes from each other one, in every head: [B, A, T, T]."""
-        query, key, value = self.split_heads(packing.unpack(self.query_key_value(hidden)))
-        return attend(query, key, value, packing.mask[:, None, None, :])[1]

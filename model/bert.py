@@ -146,19 +146,3 @@ def initialise(module: nn.Module, config: BertConfig) -> None:
             nn.init.normal_(part.weight, std=config.initializer_range)
         if isinstance(part, nn.Linear):
             nn.init.zeros_(part.bias)
-
-
-def attention_probabilities(
-    bert: Bert,
-    input_ids: Tensor,
-    attention_mask: Tensor | None = None,
-    token_type_ids: Tensor | None = None,
-) -> Tensor:
-    """Where every head of every layer looks: [B, layers, A, T queries, T keys]."""
-    hidden, packing = bert.embeddings(input_ids, attention_mask, token_type_ids)
-    per_layer = []
-    for layer in bert.layers:
-        assert isinstance(layer, EncoderLayer)
-        per_layer.append(layer.attention.probabilities(hidden, packing))
-        hidden = layer(hidden, packing)
-    return torch.stack(per_layer, dim=1)

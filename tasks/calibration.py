@@ -29,7 +29,7 @@ class Calibration(NamedTuple):
         if self != UNCALIBRATED:
             for answer in chain.from_iterable(map(answers_of, predictions)):
                 answer["score"] = float(
-                    _sigmoid(self.slope * _log_odds(answer["score"]) + self.shift)
+                    _sigmoid(self.slope * log_odds(answer["score"]) + self.shift)
                 )
 
     @classmethod
@@ -37,7 +37,7 @@ class Calibration(NamedTuple):
         """Logistic regression, with a slight pull towards no change, in case all are right."""
         if len(outcomes) < FEWEST_ANSWERS:
             return cls()
-        odds = np.array([_log_odds(score) for score, _ in outcomes])
+        odds = np.array([log_odds(score) for score, _ in outcomes])
         right = np.array([is_right for _, is_right in outcomes], dtype=float)
 
         def excess(slope: float, shift: float) -> np.ndarray:
@@ -66,13 +66,13 @@ def reliability(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     return {"error": gaps / max(1, len(outcomes)), "bins": bins}
 
 
-def _log_odds(score: float) -> float:
+def log_odds(score: float) -> float:
     score = min(max(score, 1 - SUREST), SUREST)
     return math.log(score / (1 - score))
 
 
-def _sigmoid(log_odds: Any) -> Any:
-    return 1 / (1 + np.exp(-log_odds))
+def _sigmoid(odds: Any) -> Any:
+    return 1 / (1 + np.exp(-odds))
 
 
 def _zero_of(rising: Callable[[float], float], low: float, high: float) -> float:

@@ -107,8 +107,8 @@ class Pretrain(Task):
         verdicts = []
         for guess in predicted["masks"]:
             place = {"start": guess["start"], "end": guess["end"], "label": ""}
-            ours = place | {"label": guess["text"], "score": guess["score"], "loss": guess["loss"]}
-            verdicts.append(Verdict(RIGHT if guess["is_right"] else WRONG, place, ours))
+            ours = guess | {"label": guess["text"]}
+            verdicts.append(Verdict(RIGHT if guess.get("is_right") else WRONG, place, ours))
         return verdicts
 
     def count(self, verdicts: Sequence[Verdict]) -> Counts:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 import torch
@@ -54,3 +55,22 @@ def trained(base, tmp_path_factory):
         options = base | {"data": data, "epochs": 8, "lr": 3e-3, "max_length": 32}
         runs[task] = zhbert.train(task, output=folder / "run", **options)
     return runs
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    page, troubles = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("console", lambda message: troubles.append(message.text))
+    page.on("request", lambda r: r.is_navigation_request() or troubles.append(r.url))
+    yield lambda path: page.goto(path.as_uri()) and page
+    page.close()
+    assert not troubles

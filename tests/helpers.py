@@ -23,6 +23,8 @@ ROOT = Path(__file__).parents[1]
 INPUTS = ROOT / "tests" / "inputs"
 SAMPLES = ROOT / "data" / "samples"
 
+MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!--{{7*7}}&amp;"
+
 NAMES = {
     "PER": ["林岚", "周远", "欧阳明月"],
     "LOC": ["杭州", "沪", "南京东路"],

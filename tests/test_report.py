@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import ner_records, report_listings, write_records
+from helpers import MARKUP, ner_records, report_listings, write_records
 
 import zhbert
 from zhbert.cli import main
@@ -12,27 +12,6 @@ from zhbert.report import write_report
 from zhbert.report.seen import SeenEntities
 from zhbert.tasks.classify import Classify
 from zhbert.tasks.ner import Ner
-
-MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!--{{7*7}}&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    page, troubles = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("request", lambda r: r.is_navigation_request() or troubles.append(r.url))
-    yield lambda path: page.goto(path.as_uri()) and page
-    page.close()
-    assert not troubles
 
 
 def pair(text, gold, predicted):

@@ -11,15 +11,17 @@ from .configs.errors import UserError
 
 if TYPE_CHECKING:
     from .exporting import export
+    from .inspection import inspect
     from .predictor import Predictor, load
     from .training import Run, train
 
-__all__ = ["Predictor", "Run", "UserError", "export", "load", "train"]
+__all__ = ["Predictor", "Run", "UserError", "export", "inspect", "load", "train"]
 
 _HOMES = {
     "Predictor": ".predictor",
     "load": ".predictor",
     "export": ".exporting",
+    "inspect": ".inspection",
     "Run": ".training",
     "train": ".training",
 }

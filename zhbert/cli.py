@@ -74,6 +74,11 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("--output", metavar="FOLDER", required=True, help="a new folder")
     export.add_argument("--int8", action="store_true", help="ONNX with 8-bit weights, for speed")
 
+    inspect = command(subcommands, commands.inspect)
+    inspect.add_argument("model", metavar="MODEL_OR_RUN")
+    inspect.add_argument("texts", metavar="TEXT", nargs="+", help="a text, or the two of a pair")
+    inspect.add_argument("--output", metavar="FILE", required=True, help="a new HTML page")
+
     data = subcommands.add_parser("data", help="Check a corpus, or convert it to records.")
     actions = data.add_subparsers(required=True, metavar="ACTION")
     for run, extra in ((commands.check, ["model"]), (commands.convert, [])):

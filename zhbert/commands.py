@@ -86,6 +86,13 @@ def export(run: str, to: str, output: str, int8: bool) -> None:
     print(exporting.export(run, to, output, int8))
 
 
+def inspect(model: str, texts: list[str], output: str) -> None:
+    """Write a page that follows a text through a model: its tokens, attention and answer."""
+    from . import inspection
+
+    print(inspection.inspect(model, *texts, output=output))
+
+
 def check(source: str, task: str, model: str = Settings.model, **reading: Any) -> None:
     """Show what a file, or a folder of splits, holds and what is wrong with it."""
     from .data.splits import load_splits

@@ -12,6 +12,8 @@ from .configs.errors import UserError
 
 GRAPH, DECODER_WEIGHTS = "model.onnx", "decoder.safetensors"
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+# The graph computes its padding too, and so few sorted texts need almost none.
+BATCH_TOKENS = 256
 
 
 def require(*packages: str) -> None:

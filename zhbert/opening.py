@@ -6,7 +6,7 @@ import torch
 
 from .configs.errors import UserError
 from .configs.settings import Hardware
-from .onnx_model import GRAPH, OnnxModel
+from .onnx_model import BATCH_TOKENS, GRAPH, OnnxModel
 from .tasks.saved import saved_task
 from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.inference import Inference
@@ -38,7 +38,9 @@ def open_on(device: torch.device, folder: Path, hardware: Hardware) -> Inference
     task, budget = saved_task(folder), hardware.micro_batch_tokens
     calibration = read_calibration(folder)
     if (folder / GRAPH).exists():
-        return Inference(task, OnnxModel(folder), CPU, "fp32", budget, calibration)
+        return Inference(
+            task, OnnxModel(folder), CPU, "fp32", min(budget, BATCH_TOKENS), calibration
+        )
     with explaining_memory(device, budget, task.max_length):
         model = open_model(task, folder).to(device)
     precision = choose_precision(hardware.precision, [device])

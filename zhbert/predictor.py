@@ -54,7 +54,8 @@ class Predictor:
 
         `report` is a new HTML file, for the errors one by one.
         """
-        from .report import refuse_unwritable, write_report
+        from .pages import refuse_unwritable
+        from .report import write_report
 
         page = None if report is None else Path(report).expanduser()
         if page:

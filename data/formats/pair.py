@@ -79,7 +79,7 @@ def _columns(sample: list[Row], options: Reading) -> tuple[str, str, str | None]
 
 
 def _unlike_labels(values: list[str]) -> tuple[bool, bool, int, int]:
-    """Labels are numbers or single words, and recur. One query can recur too, beside many candidates."""
+    """Labels are numbers or words, and recur. So can one query, beside many candidates."""
     words = all(" " not in value and (value.isascii() or len(value) <= 4) for value in values)
     numbers = all(re.fullmatch(r"[-.\d]*", value) for value in values)
     return not numbers, not words, len(set(values)), sum(map(len, values))

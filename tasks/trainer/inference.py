@@ -39,14 +39,14 @@ class Inference:
         """Each record with its prediction, in order."""
         for chunk in in_chunks(records, size_of):
             encoded = self.task.encode(chunk)
-            outputs = iter(self._forward([inputs for item in encoded for inputs in item.inputs]))
+            outputs = iter(self.forward([inputs for item in encoded for inputs in item.inputs]))
             by_record = [list(islice(outputs, len(item.inputs))) for item in encoded]
             predictions = self.task.decode(encoded, by_record, self.model.decoding_weights())
             self.calibration.correct(predictions)
             yield from zip(chunk, predictions, strict=True)
 
     @torch.no_grad()
-    def _forward(self, inputs: list[Example]) -> list[Tensor]:
+    def forward(self, inputs: list[Example]) -> list[Tensor]:
         self.model.eval()
         outputs: dict[int, Tensor] = {}
         memory = explaining_memory(self.device, self.token_budget, self.task.max_length)

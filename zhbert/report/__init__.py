@@ -1,13 +1,10 @@
 """One offline HTML page that shows what a model gets wrong."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from ..configs.errors import UserError, refuse_existing
 from ..data.records import Pairs, Record
+from ..pages import render, title_of, write_new
 from ..tasks.task import Task
 from ..tasks.trainer.run_folder import RunFolder
 from ..tasks.trainer.storage import write_text
@@ -27,34 +24,16 @@ def report_run(
     write_text(run.path / "report.html", _render(task, run.path, splits))
 
 
-def refuse_unwritable(path: Path) -> None:
-    """Before the predictions, which can take long."""
-    refuse_existing(path)
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise UserError(f"--report {path}: {path.parent} is not a folder that you can write in.")
-
-
 def write_report(path: Path, task: Task, run: Path, file: str, pairs: Pairs) -> None:
-    page = _render(task, run, {file: (file, pairs)})
-    with path.open("x", encoding="utf-8", errors="backslashreplace") as output:
-        output.write(page)
+    write_new(path, _render(task, run, {file: (file, pairs)}))
 
 
 def _render(task: Task, run: Path, splits: Mapping[str, tuple[str, Pairs]]) -> str:
     """Each split has its file's name and its predictions."""
-    pages = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    pages.filters["percent"] = lambda share: f"{100 * share:.2f}"
-    pages.filters["count"] = "{:,}".format
     seen = SeenEntities.load(run)
-    return pages.get_template("report.html").render(
-        name=(folder.parent if (folder := run.resolve()).name == "model" else folder).name,
+    return render(
+        Path(__file__).with_name("report.html"),
+        name=title_of(run),
         task=task,
         curves=learning_curves(run / "tensorboard", task.main_metric),
         splits={name: analyse(task, *split, seen) for name, split in splits.items()},

@@ -3,12 +3,6 @@
 
 const PAGE = 50;
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
 // Entities that nest share a line. One that crosses another goes on the next.
 function highlight(characters, entities) {
   const line = element("p", "text");

@@ -1,0 +1,88 @@
+"""Looking inside a BERT as it runs. It works through hooks, so the model pays nothing otherwise."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .attention import attention_scores
+from .bert import Bert, EncoderLayer
+from .packing import Packing
+
+
+@dataclass
+class LayerTrace:
+    queries: Tensor  # [B, A, T, D]
+    keys: Tensor
+    values: Tensor
+    mask: Tensor  # [B, T]
+    hidden: Tensor = field(init=False)  # [B, T, H], what the layer hands on
+
+    @property
+    def scores(self) -> Tensor:
+        """[B, A, T queries, T keys], already scaled."""
+        return attention_scores(self.queries, self.keys, self.mask[:, None, None, :])
+
+    @property
+    def probabilities(self) -> Tensor:
+        return self.scores.softmax(dim=-1)
+
+
+class Trace:
+    """The latest forward pass, with the padding put back."""
+
+    packing: Packing
+    embeddings: Tensor  # [B, T, H]
+    layers: list[LayerTrace]
+
+
+@contextmanager
+def watch(bert: Bert, heads_off: Mapping[int, Collection[int]] | None = None) -> Iterator[Trace]:
+    """Record every pass in the block. `heads_off` maps a layer's index to heads to silence."""
+    trace, layers = Trace(), [layer for layer in bert.layers if isinstance(layer, EncoderLayer)]
+
+    def embedded(_: nn.Module, __: Any, output: tuple[Tensor, Packing]) -> None:
+        hidden, trace.packing = output
+        trace.embeddings, trace.layers = trace.packing.unpack(hidden), []
+
+    def projected(layer: EncoderLayer, _: nn.Module, __: Any, output: Tensor) -> None:
+        queries, keys, values = layer.attention.split_heads(trace.packing.unpack(output))
+        trace.layers.append(LayerTrace(queries, keys, values, trace.packing.mask))
+
+    def finished(_: nn.Module, __: Any, output: Tensor) -> None:
+        trace.layers[-1].hidden = trace.packing.unpack(output)
+
+    with ExitStack() as hooks:
+        hooks.enter_context(bert.embeddings.register_forward_hook(embedded))
+        for layer in layers:
+            projection = layer.attention.query_key_value
+            hooks.enter_context(projection.register_forward_hook(partial(projected, layer)))
+            hooks.enter_context(layer.register_forward_hook(finished))
+        for index, heads in (heads_off or {}).items():
+            attention = layers[index].attention
+            is_on = torch.ones(attention.heads, dtype=torch.bool)
+            is_on[list(heads)] = False
+            hooks.enter_context(attention.output.register_forward_pre_hook(partial(_only, is_on)))
+        yield trace
+
+
+def _only(is_on: Tensor, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """The heads' results stand side by side in [N, H], until the output projection mixes them."""
+    by_head = inputs[0].unflatten(1, (len(is_on), -1))
+    return (by_head * is_on.to(by_head.device)[:, None]).flatten(1)
+
+
+def attention_probabilities(
+    bert: Bert,
+    input_ids: Tensor,
+    attention_mask: Tensor | None = None,
+    token_type_ids: Tensor | None = None,
+) -> Tensor:
+    """Where every head of every layer looks: [B, layers, A, T queries, T keys]."""
+    with watch(bert) as trace:
+        bert(input_ids, attention_mask, token_type_ids)
+    return torch.stack([layer.probabilities for layer in trace.layers], dim=1)

@@ -1,0 +1,87 @@
+"""`zhbert inspect`: one text's way through a model, as one offline page."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from ..configs.errors import UserError
+from ..configs.resolve import PathLike
+from ..data.batching import Example, collate, length
+from ..data.records import texts_of
+from ..data.tokenizer import Tokenizer, Tokens
+from ..model import Bert
+from ..model.hub import find_model
+from ..onnx_model import GRAPH
+from ..pages import refuse_unwritable, render, title_of, write_new
+from ..queries import as_record, from_arguments
+from ..tasks.saved import saved_task
+from ..tasks.trainer.run_folder import read_calibration
+from ..tasks.trainer.storage import open_model
+from .forward_pass import follow, token_table
+from .verdict import Explainer
+
+MOST_TOKENS, MOST_CHARACTERS = 256, 10_000
+CPU = torch.device("cpu")
+
+
+@torch.no_grad()
+def inspect(model: PathLike, *texts: str, output: PathLike) -> Path:
+    """`texts` are a text or a pair; for a run, whatever its `predict` takes for one answer."""
+    page = Path(output).expanduser()
+    refuse_unwritable(page)
+    if not any(text.strip() for text in texts):
+        raise UserError("Give a text to inspect.")
+    if sum(map(len, texts)) > MOST_CHARACTERS:
+        raise UserError(f"inspect shows at most {MOST_TOKENS} tokens. Give a shorter text.")
+    folder = find_model(model if isinstance(model, str) else Path(model))
+    if (folder / GRAPH).exists():
+        raise UserError(f"{model} is an ONNX export. Inspect the run that it was made from.")
+    content = (_of_run if (folder / "task.json").exists() else _of_checkpoint)(folder, texts)
+    name = title_of(Path(model)) if Path(model).exists() else os.fspath(model)
+    write_new(page, render(Path(__file__).with_name("inspection.html"), name=name, **content))
+    return page
+
+
+def _of_checkpoint(folder: Path, texts: Sequence[str]) -> dict[str, object]:
+    if len(texts) > 2:
+        raise UserError("Give one text, or two for a pair. Quote a text that has spaces.")
+    tokenizer, bert = Tokenizer.load(folder), Bert.from_pretrained(folder)
+    tokenized = tokenizer.word_pieces(texts)
+    inputs = tokenizer.frame(*(tokens.ids for tokens in tokenized))
+    _refuse_long([inputs], 1, bert.config.max_position_embeddings)
+    parts = list(zip(texts, tokenized, strict=True))
+    return _passage(bert, tokenizer, inputs, parts) | {"readings": None}
+
+
+def _of_run(folder: Path, texts: Sequence[str]) -> dict[str, object]:
+    task = saved_task(folder)
+    query, *more = from_arguments(task.reads, texts)
+    if more:
+        raise UserError(
+            f"This model reads {' '.join(task.reads).upper()}. Quote a text that has spaces."
+        )
+    record = as_record(task.reads, 1, query)
+    (item,) = task.encode([record])
+    _refuse_long(item.inputs, len(item.windows), task.max_length)
+    explainer = Explainer(task, open_model(task, folder), read_calibration(folder), item)
+    sources = texts_of(record)
+    parts = [*zip(sources, task.tokenize(sources), strict=True), (sources[0], item.tokens)]
+    inputs = explainer.decisive_input()
+    return _passage(explainer.model.bert, task.tokenizer, inputs, parts) | {
+        "readings": explainer.by_layer(),
+        "drivers": explainer.drivers(inputs),
+    }
+
+
+def _passage(
+    bert: Bert, tokenizer: Tokenizer, inputs: Example, parts: list[tuple[str, Tokens]]
+) -> dict[str, object]:
+    return {"tokens": token_table(tokenizer, inputs, parts)} | follow(bert, collate([inputs], CPU))
+
+
+def _refuse_long(inputs: list[Example], windows: int, window_size: int) -> None:
+    limit = min(MOST_TOKENS, window_size)
+    if windows > 1 or max(map(length, inputs)) > limit:
+        raise UserError(f"inspect shows at most {limit} tokens of this model. Give a shorter text.")
