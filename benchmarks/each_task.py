@@ -8,6 +8,7 @@ its tensors and does no decoding; zhbert goes from text to answers.
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
@@ -87,6 +88,9 @@ def compare(kind: str, device: torch.device, precision: str, rounds: int, scale:
         with autocast(device, precision):
             peer.eval()(**{n: x for n, x in batch.items() if n.endswith(("_ids", "_mask"))})
 
+    def our_prediction(some: list[Record]) -> None:
+        list(inference.predict(some))
+
     middle = records[len(records) // 8 :]
     long = [stretched(task, record) for record in middle[: scale * (1 if kind == "choice" else 2)]]
     short = middle[: scale * (8 if kind == "choice" else 16)]
@@ -96,19 +100,16 @@ def compare(kind: str, device: torch.device, precision: str, rounds: int, scale:
         ]
         varied = task.vary(examples, np.random.default_rng(0))
         batch = for_peer(kind, collate(varied, device), len(task.labels))
-        races = {
-            "step": (partial(stepper.step, 0, examples), partial(their_step, batch)),
-            "predict": (
-                lambda s=some: list(inference.predict(s)),
-                partial(their_prediction, batch),
-            ),
+        races: dict[str, list[Callable[[], object]]] = {
+            "step": [partial(stepper.step, 0, examples), partial(their_step, batch)],
+            "predict": [partial(our_prediction, some), partial(their_prediction, batch)],
         }
         peer.train()
         for what, (ours, theirs) in races.items():
             if size == "short" or device.type == "cuda":
                 ours(), theirs()
             turns = {"ours": lambda _, f=ours: seconds(f), "theirs": lambda _, f=theirs: seconds(f)}
-            times = interleaved(turns, rounds)  # type: ignore[arg-type]
+            times = interleaved(turns, rounds)
             rate = spread([sum(map(length, examples)) / t for t in times["ours"]], ",.0f")
             speed = ratio(times["theirs"], times["ours"])
             print(f"{kind:12} {size:11} {what:8} {rate:26} {speed}", flush=True)

@@ -84,7 +84,7 @@ def main(task: str, folder: str, output: str, name: str = "google-bert/bert-base
         disable_tqdm=True,
     )
     model = auto.from_pretrained(name, num_labels=len(names))
-    trainer = transformers.Trainer(model, arguments, collator, rows[: len(train)])  # type: ignore[arg-type]
+    trainer = transformers.Trainer(model, arguments, collator, rows[: len(train)])
     trainer.train()
     trainer.save_model()
     trainer.args.train_sampling_strategy = "sequential"  # or the predictions come back shuffled

@@ -87,7 +87,7 @@ def one_sentence(run_folder: str, peer: Path, task: str, rounds: int) -> None:
         "a pipeline script": [sys.executable, "-c", script],
         "zhbert --help": [*ours, "--help"],
     }
-    times = interleaved({n: lambda _, c=c: run(c).seconds for n, c in commands.items()}, rounds)  # type: ignore[misc]
+    times = interleaved({n: lambda _, c=c: run(c).seconds for n, c in commands.items()}, rounds)
     print(f"\n{'one sentence':22} {'seconds':24} share of the script's")
     for name, values in times.items():
         print(f"{name:22} {spread(values):24} {ratio(values, times['a pipeline script'])}")
@@ -127,7 +127,7 @@ def main() -> None:
         for timer in timers.values():
             timer(texts[:4])
         turns = {n: lambda i, t=t: options.texts / t(samples[i]) for n, t in timers.items()}
-        rates = interleaved(turns, options.rounds)  # type: ignore[arg-type]
+        rates = interleaved(turns, options.rounds)
 
         peers = [name for name in rates if name.startswith(("pipeline", "ONNX"))]
         print(hardware(CPU, precision))

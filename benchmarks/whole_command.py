@@ -77,9 +77,8 @@ def main() -> None:
     for name, taken in times.items():
         score = spread([score for _, score in results[name]])
         peak = max(process.gigabytes for process, _ in results[name])
-        print(
-            f"{name:13} {spread(taken, ',.0f'):24} {ratio(times[PEER], taken):22} {score:24} {peak:.1f}"
-        )
+        speed = ratio(times[PEER], taken)
+        print(f"{name:13} {spread(taken, ',.0f'):24} {speed:22} {score:24} {peak:.1f}")
 
 
 if __name__ == "__main__":

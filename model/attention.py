@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .config import BertConfig
+from .dropout import drop
 from .packing import Packing
 
 
@@ -19,13 +20,13 @@ def attend(
 ) -> Tensor:
     """softmax(Q Kᵀ / √D) V"""
     probabilities = attention_scores(query, key, mask).softmax(dim=-1)
-    return F.dropout(probabilities, dropout) @ value
+    return drop(probabilities, dropout) @ value
 
 
 def attention_scores(query: Tensor, key: Tensor, mask: Tensor) -> Tensor:
     # A dot product of D terms has a spread of √D. Unscaled, softmax would pick a single key.
-    scores = query @ key.transpose(-2, -1) / math.sqrt(query.shape[-1])  # [B, A, T, T]
-    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
+    scores = query / math.sqrt(query.shape[-1]) @ key.transpose(-2, -1)  # [B, A, T, T]
+    return scores.masked_fill_(~mask, torch.finfo(scores.dtype).min)
 
 
 class MultiHeadAttention(nn.Module):
@@ -41,7 +42,8 @@ class MultiHeadAttention(nn.Module):
 
     def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        attention = F.scaled_dot_product_attention if self.fused else attend
+        has_kernel = hidden.is_cuda or not dropout  # The CPU's has no dropout.
+        attention = F.scaled_dot_product_attention if self.fused and has_kernel else attend
         contexts = []
         for projected, mask in packing.to_groups(self.query_key_value(hidden)):
             query, key, value = self.split_heads(projected)

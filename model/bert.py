@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from .attention import MultiHeadAttention
 from .config import ACTIVATIONS, BertConfig
+from .dropout import Dropout
 from .hub import find_model
 from .packing import Packing
 from .row_packing import RowPacking
@@ -78,7 +79,7 @@ class Embeddings(nn.Module):
         self.position = nn.Embedding(config.max_position_embeddings, config.hidden_size)
         self.segment = nn.Embedding(config.type_vocab_size, config.hidden_size)
         self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.dropout = Dropout(config.hidden_dropout_prob)
         self.packing: type[Packing] | None = None  # None takes the layout that suits the device
 
     def forward(
@@ -121,7 +122,7 @@ class EncoderLayer(nn.Module):
         self.attention_norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.feed_forward = FeedForward(config)
         self.feed_forward_norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.dropout = Dropout(config.hidden_dropout_prob)
 
     def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
         hidden = self.attention_norm(hidden + self.dropout(self.attention(hidden, packing)))

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from .bert import Bert, initialise
 from .config import BertConfig
+from .dropout import Dropout
 from .packing import Packing
 
 IMPOSSIBLE = -1e4  # as a logit. It is finite, so that differences and gradients are too.
@@ -69,7 +70,7 @@ class Classifier(Head):
 
     def __init__(self, config: BertConfig, label_count: int) -> None:
         super().__init__(config)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.dropout = Dropout(config.hidden_dropout_prob)
         self.classifier = nn.Linear(config.hidden_size, label_count)
         initialise(self.classifier, config)
 

@@ -12,6 +12,7 @@ from torch import nn
 
 from zhbert.model import Bert, attention_probabilities
 from zhbert.model.crf_head import CrfTagger
+from zhbert.model.dropout import drop
 from zhbert.model.heads import SequenceClassifier, TokenClassifier
 from zhbert.model.packing import Packing
 from zhbert.model.row_packing import RowPacking
@@ -174,3 +175,15 @@ def test_scattering_on_dimension_0_changes_nothing(head, lengths, parts):
 def test_sequence_first_input_is_refused_with_the_layout():
     with pytest.raises(ValueError, match=r"\[batch, tokens\]"):
         Bert(TINY)(torch.ones(2, 65, dtype=torch.long))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.99999999])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    values = torch.ones(999, 1001, requires_grad=True)
+    dropped = drop(values.T, share).T
+    zeros = (dropped == 0).float()
+    assert zeros.mean().item() == pytest.approx(share, abs=0.002)
+    assert (zeros[1:] * zeros[:-1]).mean().item() == pytest.approx(share**2, abs=0.002)
+    assert dropped.max().item() == pytest.approx(min(2**16, 1 / (1 - share)), rel=1e-4)
+    assert torch.equal(torch.autograd.grad(dropped.sum(), values)[0], dropped)
