@@ -45,12 +45,12 @@ class TagHead:
         self, encoded: Sequence[Encoded], outputs: Outputs, weights: Weights
     ) -> list[list[tuple[Span, float]]]:
         # Windows are joined before decoding, so an entity that crosses an edge comes out whole.
-        emissions = [_join_windows(*pair) for pair in zip(encoded, outputs, strict=True)]
+        emissions = [join_windows(*pair) for pair in zip(encoded, outputs, strict=True)]
         learned = weights["transitions"].detach().cpu() if self.crf else None
         return best_spans(emissions, self.scheme, learned)
 
 
-def _join_windows(encoded: Encoded, logits: list[Tensor]) -> Tensor:
+def join_windows(encoded: Encoded, logits: list[Tensor]) -> Tensor:
     """[tokens, tags] for the whole text. The 1 steps over [CLS]."""
     pairs = zip(encoded.windows, logits, strict=True)
     return torch.cat([out[1 + w.own_start - w.start : 1 + w.own_end - w.start] for w, out in pairs])

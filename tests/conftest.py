@@ -3,11 +3,12 @@ import shutil
 
 import pytest
 import torch
-from helpers import write_corpus, write_model
+from helpers import FOLDERS, ROOT, write_corpus, write_model
 from hypothesis import settings
 
 import zhbert
 from zhbert.data.tokenizer import Tokenizer
+from zhbert.model.hub import find_model
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=80)
 settings.load_profile("quick")
@@ -74,3 +75,21 @@ def visit(browser):
     yield lambda path: page.goto(path.as_uri()) and page
     page.close()
     assert not troubles
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    try:
+        return find_model("google-bert/bert-base-chinese")
+    except zhbert.UserError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def clone(tmp_path):
+    target, junk = tmp_path / "my clone", shutil.ignore_patterns("__pycache__")
+    for folder in [*FOLDERS, "scripts"]:
+        shutil.copytree(ROOT / folder, target / folder, symlinks=True, ignore=junk)
+    for file in ("pyproject.toml", "README.md", "train.sh"):
+        shutil.copy(ROOT / file, target)
+    return target

@@ -20,6 +20,14 @@ from zhbert.model.weights import stored_form
 from zhbert.tasks.trainer.fit import fit
 
 ROOT = Path(__file__).parents[1]
+FOLDERS = ["configs", "model", "data", "tasks", "zhbert"]
+# In qa and choice these shift all that a softmax compares. Their gradient is rounding alone, which
+# Adam scales up.
+WITHOUT_EFFECT = [
+    "qa_outputs.bias",
+    "classifier.bias",
+    "bert.encoder.layer.1.output.LayerNorm.bias",
+]
 INPUTS = ROOT / "tests" / "inputs"
 SAMPLES = ROOT / "data" / "samples"
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 import torch
-from helpers import RECORDS, TINY, distance
+from helpers import RECORDS, TINY, WITHOUT_EFFECT, distance
 
 import zhbert
 from zhbert.configs.settings import Settings
@@ -26,13 +26,15 @@ TASKS = [("ner", "softmax"), ("ner", "crf"), ("ner", "span"), ("classify", "soft
 
 @pytest.fixture
 def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("zhbert.predictor.validate", lambda group, values: group(**values))
+    monkeypatch.setattr(
+        "zhbert.predictor.validate", lambda group, values: group(**values | {"gpus": "all"})
+    )
 
-    def run(task_name, head="softmax", dropout=0, **options):
-        records, output = RECORDS[task_name](201), tmp_path_factory.mktemp("run")
-        task = task_named(task_name)(
-            tokenizer, sorted({n for r in records for n in labels_of(r)}), 64, head
-        )
+    def run(name, head="softmax", dropout=0, **options):
+        make = RECORDS["multi-label" if head == "sigmoid" else name]
+        records, output = make(201), tmp_path_factory.mktemp("run")
+        labels = sorted({label for record in records for label in labels_of(record)})
+        task = task_named(name, head)(tokenizer, labels, 64, head)
         encoded = task.encode(records)
         examples = [e | {"place": ":1"} for item in encoded for e in task.examples(item, Notes())]
         usual = {
@@ -44,11 +46,9 @@ def train(tiny, tokenizer, tmp_path_factory, monkeypatch):
         }
         settings = Settings(**usual | options)
         config = replace(TINY, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout)
-        dev = [record | {"place": ":1"} for record in RECORDS[task_name](30, seed=1)]
+        dev = [record | {"place": ":1"} for record in make(30, seed=1)]
         data = {"train": {"path": "memory"}}
-        job = Job(
-            task, settings, config, examples, dev, None, data, partial(report_run, task, records)
-        )
+        job = Job(task, settings, config, examples, dev, None, data, partial(report_run, records))
         return launch(partial(fit, job), choose_devices(settings), settings)
 
     return run
@@ -139,3 +139,28 @@ def test_cards_give_the_cpus_weights(train, task, head, hardware):
     exact = {"head": head, "precision": "fp32", "epochs": 1}
     on_cards = train(task, device="cuda", **exact, **hardware)
     assert distance(on_cards, train(task, device="cpu", **exact)) < 1e-4
+
+
+@pytest.mark.parametrize(
+    "hardware",
+    [
+        {"device": "cpu", "accumulate": 3},
+        pytest.param({"device": "cuda"}, marks=pytest.mark.cuda),
+        pytest.param({"device": "cuda", "gpus": "2"}, marks=pytest.mark.cuda(cards=2)),
+        pytest.param(
+            {"device": "cuda", "gpus": "2", "strategy": "dp"}, marks=pytest.mark.cuda(cards=2)
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        *((task, {}) for task in ("pair", "qa", "choice", "pretrain")),
+        ("classify", {"head": "sigmoid"}),
+        ("ner", {"head": "span", "r_drop": 1, "average": 0.5}),
+    ],
+)
+def test_so_do_the_other_tasks_and_the_best_recipe(train, task, options, hardware):
+    exact = options | {"precision": "fp32", "max_steps": 8}
+    there, here = train(task, **exact, **hardware), train(task, device="cpu", **exact)
+    assert distance(there, here, WITHOUT_EFFECT) < 1e-4

@@ -3,13 +3,12 @@
 import ast
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
-from helpers import ROOT, finish, flags, metrics
+from helpers import FOLDERS, ROOT, finish, flags, metrics
 
 MAY_IMPORT = {
     "configs": set(),
@@ -17,7 +16,6 @@ MAY_IMPORT = {
     "data": {"configs"},
     "tasks": {"configs", "model", "data"},
 }
-FOLDERS = [*MAY_IMPORT, "zhbert"]
 
 
 def imports(path):
@@ -46,16 +44,6 @@ def test_the_trainer_knows_no_task_by_name():
         "metrics",
         "calibration",
     }
-
-
-@pytest.fixture
-def clone(tmp_path):
-    target, junk = tmp_path / "my clone", shutil.ignore_patterns("__pycache__")
-    for folder in [*FOLDERS, "scripts"]:
-        shutil.copytree(ROOT / folder, target / folder, symlinks=True, ignore=junk)
-    for file in ("pyproject.toml", "README.md", "train.sh"):
-        shutil.copy(ROOT / file, target)
-    return target
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import torch
 import transformers
 from helpers import (
     RECORDS,
+    WITHOUT_EFFECT,
     assert_close_records,
     assert_identical,
     counted,
@@ -212,10 +213,8 @@ def test_three_processes_learn_what_one_does(base, trained, tmp_path):
             settings = validate(Settings, options | {"output": tmp_path / f"{processes}-{number}"})
             jobs.append(prepare(task, settings, report_run))
         runs[processes] = launch(partial(fit_each, jobs), [CPU] * processes, settings)
-    # These shift all that a softmax compares, so their gradient is rounding, which Adam scales up.
-    ignoring = ["qa_outputs.bias", "classifier.bias", "bert.encoder.layer.1.output.LayerNorm.bias"]
     for one, several in zip(runs[1], runs[3], strict=True):
-        assert distance(several, one, ignoring) < 1e-4
+        assert distance(several, one, WITHOUT_EFFECT) < 1e-4
         assert_close_records(several.metrics, one.metrics)
 
 
