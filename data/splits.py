@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 5000
+MOST_HELD_OUT_CHARACTERS = 300_000  # of documents, which can each be as long as a book
 
 
 @dataclass
@@ -33,11 +34,13 @@ class Profile:
     characters: Counter[str] = field(default_factory=Counter)
     overlapping: int = 0  # entities that overlap one that starts earlier
     multi_label: int = 0
+    documents: int = 0
     unanswered: int = 0  # questions without an answer, and empty lists of labels
     longest_answer: int = 0  # in characters
 
     def add(self, record: Record) -> None:
         self.labels.update(labels_of(record))
+        self.documents += "sentences" in record
         self.multi_label += "labels" in record
         self.unanswered += record.get("answers", record.get("labels")) == []
         if "answers" in record:
@@ -108,10 +111,14 @@ class Split:
     def hold_out(self, seed: int) -> tuple[Self, Self]:
         """Into train and dev. Records with the same first text stay together."""
         hashes = self.column("first_hash")
+        if self.profile.documents or len(np.unique(hashes)) < 1 / HELD_OUT_SHARE:
+            hashes = self.column("text_hash")  # They only share a heading, or a few queries.
         texts = np.unique(hashes)
         if len(texts) < 2:
             raise UserError(f"{self.name} has one text, too few to hold any out. Give --dev FILE.")
         count = min(max(1, round(HELD_OUT_SHARE * len(texts))), MOST_HELD_OUT)
+        if self.profile.documents:
+            count = min(count, max(1, int(MOST_HELD_OUT_CHARACTERS / self.column("length").mean())))
         held = np.isin(hashes, np.random.default_rng(seed).choice(texts, count, replace=False))
         return (
             replace(self, kept=~held, key=key_of(self.key, "train", seed)),

@@ -24,6 +24,11 @@ class Window(NamedTuple):
     own_end: int
 
 
+def longest_question(max_length: int) -> int:
+    """It stands beside every window of its passage, and must leave that some room."""
+    return 3 * (max_length - 3) // 4
+
+
 def cover(text: str, tokens: Tokens, size: int) -> list[Window]:
     """Windows of at most `size` tokens, with their edges between sentences where possible."""
     count = len(tokens.ids)

@@ -45,16 +45,20 @@ def watch(bert: Bert, heads_off: Mapping[int, Collection[int]] | None = None) ->
     """Record every pass in the block. `heads_off` maps a layer's index to heads to silence."""
     trace, layers = Trace(), [layer for layer in bert.layers if isinstance(layer, EncoderLayer)]
 
-    def embedded(_: nn.Module, __: Any, output: tuple[Tensor, Packing]) -> None:
+    # The pass goes on from the recorded tensors, so that it has gradients with respect to them.
+    def embedded(_: nn.Module, __: Any, output: tuple[Tensor, Packing]) -> tuple[Tensor, Packing]:
         hidden, trace.packing = output
         trace.embeddings, trace.layers = trace.packing.unpack(hidden), []
+        return trace.packing.pack(trace.embeddings), trace.packing
 
-    def projected(layer: EncoderLayer, _: nn.Module, __: Any, output: Tensor) -> None:
-        queries, keys, values = layer.attention.split_heads(trace.packing.unpack(output))
+    def projected(layer: EncoderLayer, _: nn.Module, __: Any, output: Tensor) -> Tensor:
+        queries, keys, values = parts = layer.attention.split_heads(trace.packing.unpack(output))
         trace.layers.append(LayerTrace(queries, keys, values, trace.packing.mask))
+        return trace.packing.pack(torch.cat([layer.attention.merge_heads(p) for p in parts], dim=2))
 
-    def finished(_: nn.Module, __: Any, output: Tensor) -> None:
+    def finished(_: nn.Module, __: Any, output: Tensor) -> Tensor:
         trace.layers[-1].hidden = trace.packing.unpack(output)
+        return trace.packing.pack(trace.layers[-1].hidden)
 
     with ExitStack() as hooks:
         hooks.enter_context(bert.embeddings.register_forward_hook(embedded))

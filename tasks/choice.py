@@ -10,7 +10,7 @@ import torch
 from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Record, texts_of
-from ..data.windows import cover
+from ..data.windows import cover, longest_question
 from ..model import BertConfig
 from ..model.heads import ChoiceScorer
 from .classify import vote
@@ -40,7 +40,9 @@ class Choice(Task):
             text, asked = record["context"], question.ids
             if not first.ids:
                 first, text, asked = question, record["question"], []
-            endings = [(asked + choice.ids)[-(3 * room // 4) :] for choice in choices]
+            endings = [
+                (asked + choice.ids)[-longest_question(self.max_length) :] for choice in choices
+            ]
             windows = cover(text, first, room - max(map(len, endings)))
             parts = (first.ids[w.start : w.end] for w in windows)
             inputs = [self.tokenizer.frame(part, ending) for part in parts for ending in endings]
@@ -50,7 +52,9 @@ class Choice(Task):
     def examples(self, encoded: Encoded, notes: Notes) -> Iterable[Example]:
         """One for each window, with a sequence for each choice."""
         choices = encoded.record["choices"]
-        if max(sum(x["token_type_ids"]) for x in encoded.inputs) > 3 * (self.max_length - 3) // 4:
+        if max(sum(x["token_type_ids"]) for x in encoded.inputs) > longest_question(
+            self.max_length
+        ):
             notes.add("questions that fill 3/4 of a window with a choice, read from their end")
         for start in range(0, len(encoded.inputs), len(choices)):
             rows = encoded.inputs[start : start + len(choices)]

@@ -55,7 +55,8 @@ def _store(task: Task, split: Split, labelled: bool, folder: Path) -> None:
         for chunk in in_chunks(records, size_of, CHUNK):
             rows = []
             for encoded in task.encode(chunk):
-                notes.at = place = encoded.record["place"]
+                notes.at = encoded.record["place"]
+                place = notes.at if labelled else f"{notes.at} of the unlabelled file"
                 rows += [example | {"place": place} for example in task.examples(encoded, notes)]
             total += len(rows := task.combine(rows))
             if rows:

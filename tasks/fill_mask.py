@@ -1,5 +1,6 @@
 """Guessing masked tokens: those that a user wrote as [MASK], and those hidden to score a model."""
 
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -18,7 +19,7 @@ MASK, CANDIDATES, ROWS_AT_ONCE = "[MASK]", 5, 512
 
 
 def read_masks(text: str, tokenizer: Tokenizer) -> Tokens:
-    parts, offset = text.split(MASK), 0
+    parts, offset = re.split(re.escape(MASK), text, flags=re.IGNORECASE | re.ASCII), 0
     found: list[tuple[int, int, int]] = []
     for part, tokens in zip(parts, tokenizer.word_pieces(parts), strict=True):
         found += [(number, offset + s, offset + e) for number, s, e in zip(*tokens, strict=True)]
@@ -53,9 +54,11 @@ def fill(
                 "end": ends[index],
                 "text": names[0].removeprefix("##"),
             }
-            answer |= {"score": chances[0], "candidates": dict(zip(names, chances, strict=True))}
+            answer["score"] = chances[0]
             if "sentences" in record:
                 answer |= {"loss": loss, "is_right": numbers[0] == ids[index]}
+            else:
+                answer["candidates"] = dict(zip(names, chances, strict=True))
             answers.append(answer)
             filled += [text[done : starts[index]], str(answer["text"])]
             done = ends[index]

@@ -66,8 +66,9 @@ class MultiLabel(Classify):
         return predicted
 
     def tune(self, dev: Pairs) -> bool:
-        self.thresholds = choose_thresholds(dev, self.labels, self.abstains)
-        return bool(self.thresholds)
+        chosen = choose_thresholds(dev, self.labels, self.abstains)
+        self.thresholds = chosen or self.thresholds
+        return bool(chosen)
 
     def judge(self, gold: Record, predicted: Record) -> list[Verdict]:
         """A missed label and a spurious one on the same text count as one taken for the other."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..configs.by_size import sized
 from ..configs.errors import UserError
+from ..configs.resolve import validate
 from ..configs.settings import PATHS, Reading, Settings
 from ..data.check import problems
 from ..data.records import Pairs, Record
@@ -15,7 +16,7 @@ from ..data.splits import Split, load_splits
 from ..model.hub import find_model
 from .features import WithUnlabelled, training_examples
 from .origin import task_and_config
-from .registry import entry_for, script_for
+from .registry import entry_for, reader_for, script_for, task_named
 from .task import Task
 from .trainer.job import Job
 from .trainer.progress import say
@@ -45,7 +46,7 @@ def prepare(
             raise UserError(f"{split.name} {objection}")
     notes = problems(splits, task.tokenizer)
     if "dev" not in splits:
-        splits["train"], splits["dev"] = splits["train"].hold_out(settings.seed)
+        splits["train"], splits["dev"] = splits["train"].hold_out(_hold_out_seed(settings, data))
         notes.append(
             f"No dev file: held out {len(splits['dev']):,} training records, chosen by the seed, "
             "to pick the best model."
@@ -103,12 +104,31 @@ def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:
         raise UserError(f"{where}Name the training file with --train FILE.")
 
     found = {name: source for name, source in sources.items() if name not in named}
-    splits = load_splits(found, entry.read, settings, say)
-    for name, path in named.items():
-        splits[name] = Split.load(Source.at(path), entry.read, settings)
+    given = {name: Source.at(path) for name, path in named.items()}
+    head: str = settings.head
+    if head == "auto":  # How the other files are read can depend on it.
+        train = Split.load((found | given)["train"], entry.read, settings)
+        head = task_named(task_name).default_head(train.profile)
+    reader = reader_for(task_name, head)
+    splits = load_splits(found, reader, settings, say)
+    splits |= {name: Split.load(source, reader, settings) for name, source in given.items()}
     if path := settings.unlabelled:  # The reading options describe the labelled files.
         splits["unlabelled"] = Split.load(Source.at(path), entry.read_inputs, Reading())
     return splits
+
+
+def _hold_out_seed(settings: Settings, data: Mapping[str, dict[str, str]]) -> int:
+    """A student can only be scored on what its teacher did not train on."""
+    if not settings.teacher:
+        return settings.seed
+    run = RunFolder(Path(settings.teacher).expanduser())
+    before = run.read_config() if run.has_config() else None
+    its = before["data"] if before else {}
+    if not before or "dev" in its or its["train"]["sha256"] != data["train"]["sha256"]:
+        raise UserError(
+            f"Give --dev FILE: the teacher may have trained on any part of {data['train']['path']}."
+        )
+    return _hold_out_seed(validate(Settings, before["settings"]), data)
 
 
 def _fingerprint(path: str, digest: str) -> dict[str, str]:

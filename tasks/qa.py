@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,13 +14,22 @@ from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Record
 from ..data.splits import Profile
-from ..data.windows import Window, cover
+from ..data.windows import Window, cover, longest_question
 from ..model import BertConfig
 from ..model.answer_head import AnswerFinder
 from .metrics import MILLIONTHS, Counts, Scores
 from .qa_metrics import best_match
 from .task import Encoded, Outputs, Task, Weights
 from .verdicts import PARTLY_RIGHT, RIGHT, WRONG, Verdict
+
+
+class Guess(NamedTuple):
+    """A window's best span, in the passage's tokens."""
+
+    chance: float
+    first: int
+    last: int
+    nothing: float  # the chance that the window has no answer
 
 
 @dataclass
@@ -43,16 +52,12 @@ class Qa(Task):
     def in_transformers(self) -> dict[str, Any]:
         return {"architectures": ["BertForQuestionAnswering"]}
 
-    @property
-    def longest_question(self) -> int:
-        return 3 * (self.max_length - 3) // 4
-
     def encode(self, records: Sequence[Record]) -> list[Encoded]:
         """[CLS] question [SEP] a window of the passage [SEP]"""
         passages, questions = (self.tokenize([r[name] for r in records]) for name in self.reads)
         encoded = []
         for record, passage, question in zip(records, passages, questions, strict=True):
-            asked = question.ids[-self.longest_question :]
+            asked = question.ids[-longest_question(self.max_length) :]
             windows = cover(record["context"], passage, self.max_length - 3 - len(asked))
             inputs = [self.tokenizer.frame(asked, passage.ids[w.start : w.end]) for w in windows]
             encoded.append(Encoded(record, passage, windows, inputs))
@@ -72,7 +77,7 @@ class Qa(Task):
                 if window.start <= first < stop <= window.end
             )
             examples.append(inputs | {"labels": next(inside, [0, 0])})
-        if _opening(encoded.windows[0], encoded.inputs[0]) - 2 == self.longest_question:
+        if _opening(encoded.windows[0], encoded.inputs[0]) - 2 == longest_question(self.max_length):
             notes.add("questions that fill 3/4 of a window, read from their end")
         if answers and not any(example["labels"][0] for example in examples):
             notes.add("questions with no answer that lies whole in a window, not trained on")
@@ -86,29 +91,26 @@ class Qa(Task):
         for (record, tokens, windows, inputs), logits in zip(encoded, outputs, strict=True):
             found = [self._best(*part) for part in zip(windows, inputs, logits, strict=True)]
             # The passage lacks the answer only as surely as its least sure window does.
-            nothing, (score, first, last) = min(f[0] for f in found), max(f[1:] for f in found)
+            nothing, (score, first, last, _) = min(guess.nothing for guess in found), max(found)
             answers = []
             if tokens.ids and not (self.abstains and nothing > score):
                 start, end = tokens.starts[first], tokens.ends[last]
                 answers.append({"start": start, "end": end, "text": record["context"][start:end]})
-            asked = {name: record[name] for name in ("id", *self.reads) if name in record}
+            asked = {name: record[name] for name in self.reads}
             predicted.append(asked | {"answers": answers, "score": score if answers else nothing})
         return predicted
 
-    def _best(
-        self, window: Window, inputs: Example, logits: Tensor
-    ) -> tuple[float, float, int, int]:
-        """The chance of no answer; that of the best span, and its first and last token."""
+    def _best(self, window: Window, inputs: Example, logits: Tensor) -> Guess:
         chances, opening = (
             logits[: len(inputs["input_ids"])].double().softmax(dim=0),
             _opening(window, inputs),
         )
         nothing, (firsts, lasts) = float(chances[0].prod()), chances[opening:-1].unbind(dim=1)
         if not len(firsts):
-            return 1.0, 0.0, 0, 0
+            return Guess(0.0, 0, 0, nothing=1.0)
         spans = torch.outer(firsts, lasts).triu_().tril_(self.longest_answer - 1)
         first, last = divmod(int(spans.argmax()), len(lasts))
-        return nothing, float(spans[first, last]), window.start + first, window.start + last
+        return Guess(float(spans[first, last]), window.start + first, window.start + last, nothing)
 
     def judge(self, gold: Record, predicted: Record) -> list[Verdict]:
         wanted, found = ([a["text"] for a in side["answers"]] for side in (gold, predicted))

@@ -41,7 +41,8 @@ TASKS = {
     ),
     "pretrain": Entry(read_documents, example=("春天到了，[MASK]都开了。",)),
 }
-_OWN_SCRIPTS = {("classify", "sigmoid"): "multi_label"}  # for a head that changes the records
+# A head that changes the records has its own script and reader.
+_VARIANTS = {("classify", "sigmoid"): ("multi_label", partial(read_classify, several=True))}
 
 
 def entry_for(name: str) -> Entry:
@@ -50,13 +51,12 @@ def entry_for(name: str) -> Entry:
     return TASKS[name]
 
 
-def reader_for(name: str) -> Reader:
-    return entry_for(name).read
+def reader_for(name: str, head: str = "") -> Reader:
+    return _VARIANTS.get((name, head), (name, entry_for(name).read))[1]
 
 
 def script_for(name: str, head: str) -> str:
-    entry_for(name)
-    return _OWN_SCRIPTS.get((name, head), name)
+    return _VARIANTS.get((name, head), (name, entry_for(name).read))[0]
 
 
 def task_named(name: str, head: str = "") -> "type[Task]":

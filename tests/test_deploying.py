@@ -5,7 +5,15 @@ import shutil
 
 import psutil
 import pytest
-from helpers import assert_close_records, counted, ner_records, write_records
+from helpers import (
+    SAMPLES,
+    assert_close_records,
+    counted,
+    flags,
+    ner_records,
+    report_listings,
+    write_records,
+)
 
 import zhbert
 from zhbert import UserError
@@ -70,3 +78,40 @@ def test_two_processes_predict_what_one_does_in_order_and_lazily(trained):
     next(iter(workers)).kill()
     with pytest.raises(RankFailure, match="process on cpu ended"):
         two.predict(texts)
+
+
+def test_a_student_is_never_scored_on_what_its_teacher_trained_on(base, tmp_path):
+    path = write_records(tmp_path / "all.jsonl", ner_records(50))
+    teacher = zhbert.train("ner", output=tmp_path / "a", max_steps=1, **base | {"data": path})
+    options = EXACT | {"teacher": teacher, "max_steps": 1}
+    student = zhbert.train(output=tmp_path / "b", seed=1, **options)
+    third = zhbert.train(output=tmp_path / "c", **options | {"teacher": student})
+    held = [
+        report_listings(run.path / "report.html")[0]["rows"] for run in (teacher, student, third)
+    ]
+    assert len({frozenset(row[0] for row in rows) for rows in held}) == 1
+    write_records(path, ner_records(55))
+    with pytest.raises(UserError, match="Give --dev"):
+        zhbert.train(output=tmp_path / "d", **options)
+
+
+def test_a_multi_label_students_scores_are_those_of_its_saved_thresholds(tiny, tmp_path):
+    options = EXACT | {"max_steps": 2}
+    teacher = zhbert.train("classify", head="sigmoid", model=tiny, output=tmp_path / "a", **options)
+    (dev := tmp_path / "dev.csv").write_text("text,label\n在沪,口味\n在杭州,\n")
+    student = zhbert.train(teacher=teacher, output=tmp_path / "b", **options)
+    assert (
+        counted(zhbert.load(student, **EXACT).evaluate(SAMPLES / "multi-label"))
+        == student.metrics["test"]
+    )
+    few = zhbert.train(teacher=teacher, train=dev, dev=dev, output=tmp_path / "c", **options)
+    assert counted(zhbert.load(few, **EXACT).evaluate(dev)) == few.metrics["dev"]
+    assert len(report_listings(few.path / "report.html")[0]["rows"]) == 2
+
+
+def test_unfinished_predictions_are_kept_under_another_name(trained, tmp_path, capsys):
+    (texts := tmp_path / "in.jsonl").write_text('{"text": "在沪"}\n' * 2050 + "{broken")
+    assert main(["predict", str(trained["ner"]), *flags(input=texts, output=tmp_path / "out")]) == 2
+    (kept,) = tmp_path.glob("out*")
+    assert kept.suffix == ".partial" and str(kept) in capsys.readouterr().err
+    assert len(kept.read_text().splitlines()) == 2048

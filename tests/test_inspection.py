@@ -176,3 +176,15 @@ def test_what_inspect_refuses(sharp, trained, tmp_path):
         with pytest.raises(UserError, match=message):
             zhbert.inspect(model, *given, output=tmp_path / output)
     assert list(tmp_path.iterdir()) == [taken]
+
+
+def test_the_output_has_gradients_with_respect_to_what_is_watched(sharp):
+    bert = Bert.from_pretrained(sharp)
+    with watch(bert) as trace:
+        output = bert(IDS[:1]).last_hidden_state[0, 0, 0]
+    first, shift = trace.layers[0], bert.embeddings.norm.bias
+    *found, expected = torch.autograd.grad(
+        output, [trace.embeddings, first.keys, first.hidden, shift]
+    )
+    torch.testing.assert_close(found[0].sum(dim=(0, 1)), expected)
+    assert all(gradient.any() for gradient in found)

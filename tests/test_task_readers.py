@@ -241,7 +241,9 @@ def test_what_is_refused(read, task, content, message):
 def test_a_file_without_answers_is_for_predicting(read, tmp_path, task, content):
     with pytest.raises(NoLabels):
         read(task, content)
-    with open_inputs(str(tmp_path / "corpus"), TASKS[task].read_inputs, Reading()) as records:
+    with open_inputs(
+        str(tmp_path / "corpus"), TASKS[task].read_inputs, Reading(), print
+    ) as records:
         assert len(list(records)) == 2
 
 
@@ -258,7 +260,7 @@ def test_a_text_file_is_never_held_whole(tmp_path, monkeypatch, encoding):
     (path := tmp_path / "texts").write_text(("林岚在杭州" * 50 + "\n") * 8000, encoding)
 
     def count():
-        with open_inputs(str(path), TASKS["ner"].read_inputs, Reading()) as records:
+        with open_inputs(str(path), TASKS["ner"].read_inputs, Reading(), print) as records:
             return sum(record == {"text": "林岚在杭州" * 50} for record in records)
 
     assert count() == 8000
@@ -273,3 +275,52 @@ def test_another_encoding_late_in_a_file_is_refused_at_its_line(read, monkeypatc
     monkeypatch.setattr(formats.text, "OPENING_BYTES", 1000)
     with pytest.raises(UserError, match="corpus:9001: the file starts as UTF-8"):
         read("pretrain", "林岚在杭州\n".encode() * 9000 + "林岚".encode("gbk"))
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ("text,labels\n一,['甲' '乙 丙']\n二,['甲']", [["甲", "乙 丙"], ["甲"]]),
+        ("text,labels\n一,[3 5]\n二,[3]", [["3", "5"], ["3"]]),
+        ("text,labels\n一,[0. 1. 1.]\n二,[0. 0. 0.]", [["1", "2"], []]),
+        ([{"text": "一", "labels": [0, 1]}, {"text": "二", "labels": [1, 0]}], [["1"], ["0"]]),
+    ],
+)
+def test_labels_as_numpy_prints_them_or_as_flags(read, content, labels):
+    assert [record["labels"] for record in read("classify", content)] == labels
+
+
+def test_a_passage_is_never_dropped_for_its_columns_name(read):
+    row = {"故事": PASSAGE, "question": "哪", "A": "苏州", "B": "杭州", "y": "B"}
+    with pytest.raises(UserError, match="is '故事' the passage"):
+        read("choice", row, label_column="y")
+    for column, context in (("故事", PASSAGE), ("none", "")):
+        (record,) = read("choice", row, text_column=column, label_column="y")
+        assert (record["context"], record["choices"]) == (context, ["苏州", "杭州"])
+    with pytest.raises(UserError, match="from 0 or from 1"):
+        read("choice", "question,A,B,C,answer\n几,甲,乙,丙,1\n何,甲,乙,丙,2")
+
+
+def test_a_pairs_label_is_never_a_text_or_an_index(read):
+    def rows(form):
+        return "".join(form.format(n=n, odd=n % 2) + "\n" for n in range(60))
+
+    assert read("pair", rows("甲{n}\t{odd}\t乙{n}"))[1] == {
+        "text": "甲1",
+        "text_pair": "乙1",
+        "label": "1",
+    }
+    named = read("pair", "category,query1,query2,is_match\n" + rows("丙,甲{n},乙{n},{odd}"))
+    assert named[1]["label"] == "1"
+    for form in ("{n}\t甲{n}\t乙{n}", "甲{n}\t乙{n}\t丙{n}"):
+        with pytest.raises(UserError, match="--label-column"):
+            read("pair", rows(form))
+
+
+@pytest.mark.parametrize(("length", "held"), [(10, 20), (30_000, 9)])
+def test_documents_are_held_out_one_by_one_up_to_a_size(tmp_path, length, held):
+    records = [{"sentences": ["判决书", f"{n:03}" + "字" * length]} for n in range(200)]
+    path = write_records(tmp_path / "all.jsonl", records)
+    assert (
+        len(Split.load(Source.at(path), TASKS["pretrain"].read, Reading()).hold_out(0)[1]) == held
+    )

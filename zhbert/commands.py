@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .configs.errors import UserError
+from .configs.errors import UserError, refuse_existing
 from .configs.resolve import validate
 from .configs.settings import Hardware, Reading, Settings
 from .data.formats import read
@@ -57,13 +57,13 @@ def predict(
     if bool(texts) == bool(input):
         raise UserError("Give either some texts or --input FILE. For standard input: --input -")
     if output and Path(output).is_file():
-        raise UserError(f"{output} already exists, and is never overwritten. Choose another name.")
+        refuse_existing(Path(output))
     predictor, reading = _load(run, options)
     if input is None:
         _write_records(predictor.stream(from_arguments(predictor.task.reads, texts)), output)
         return
     reader = entry_for(predictor.task.name).read_inputs
-    with open_inputs(input, reader, validate(Reading, reading)) as records:
+    with open_inputs(input, reader, validate(Reading, reading), say) as records:
         _write_records(predictor.stream(records), output)
 
 
@@ -143,10 +143,17 @@ def _write_records(records: Iterable[Record], output: str | None) -> None:
         sys.stdout.writelines(lines)
         return
     path = Path(output)
-    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+    # Half a file would pass for the whole, so it gets its name last. A pipe is written as it is.
+    partial = path if path.exists() else path.with_name(f"{path.name}.{os.getpid()}.partial")
+    with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
         try:
             file.writelines(lines)
-        except UserError:
-            if path.is_file():
-                path.unlink()  # Half a file would pass for the whole.
+        except BaseException:
+            if partial != path and file.tell():
+                say(f"The predictions so far are in {partial}")
+            elif partial != path:
+                partial.unlink()
             raise
+    if partial != path:
+        refuse_existing(path)
+        partial.rename(path)

@@ -29,9 +29,8 @@ def devices_for(folder: Path, hardware: Hardware, several: bool) -> list[torch.d
     wants_card = not several and hardware.device != "cpu" and torch.cuda.is_available()
     if wants_card and not trial(torch.device("cuda")):
         return [torch.device("cuda", torch.cuda.current_device())]
-    return choose_devices(hardware)[
-        : None if several else 1
-    ]  # Slower, but it can say what is wrong.
+    devices = choose_devices(hardware)  # Slower, but it can say what is wrong.
+    return devices if several else devices[:1]
 
 
 def open_on(device: torch.device, folder: Path, hardware: Hardware) -> Inference:

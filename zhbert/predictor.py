@@ -47,7 +47,10 @@ class Predictor:
         if isinstance(texts, str | bytes | Mapping):
             raise UserError(f"Give a list of texts, not a {type(texts).__name__}.")
         records = (as_record(self.task.reads, *numbered) for numbered in enumerate(texts, 1))
-        return (predicted for _, predicted in self._engine(records))
+        return (
+            {"id": asked["id"]} | predicted if "id" in asked else predicted
+            for asked, predicted in self._engine(records)
+        )
 
     def evaluate(self, data: PathLike, report: PathLike | None = None, **reading: Any) -> Scores:
         """Score a labelled file, or a folder's test split (without one, its dev split).
@@ -73,7 +76,7 @@ class Predictor:
     def _read(self, data: str, reading: Reading) -> Split:
         sources = find_splits(data, say)
         source = sources.get("test") or sources.get("dev") or sources["train"]
-        split = Split.load(source, reader_for(self.task.name), reading)
+        split = Split.load(source, reader_for(self.task.name, self.task.head), reading)
         if objection := self.task.objection(split.profile):
             raise UserError(f"{split.name} {objection}")
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)

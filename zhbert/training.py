@@ -61,13 +61,15 @@ def _with_teachers(task: str, given: dict[str, Any]) -> dict[str, Any]:
     if not given.get("teacher"):
         return given
     teacher = Path(given["teacher"]).expanduser()
-    if (taught := read_task(find_model(teacher))["task"]) != task:
-        raise UserError(f"{teacher} is a {taught} run, not a {task} one.")
-    inherited: dict[str, Any] = {"model": teacher}
+    taught, run = read_task(find_model(teacher)), RunFolder(teacher)
+    if taught["task"] != task:
+        raise UserError(f"{teacher} is a {taught['task']} run, not a {task} one.")
+    inherited: dict[str, Any] = {"model": teacher, "head": taught["head"]}
     if not (given.get("train") or given.get("data")):
-        before = RunFolder(teacher).read_config()["settings"]
-        # The seed chose what was held out of the training file.
-        names = [*DATA_SOURCES, "seed", *(setting.name for setting in fields(Reading))]
+        if not run.has_config():
+            raise UserError(f"{teacher} does not say what it was trained on. Give --train FILE.")
+        before = run.read_config()["settings"]
+        names = [*DATA_SOURCES, *(setting.name for setting in fields(Reading))]
         inherited |= {name: before.get(name) for name in names}
     return inherited | given
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
@@ -26,6 +26,8 @@ from .labels import without_decimals
 from .qa import one_a_question
 
 _CHOICE_COLUMN = re.compile(r"(?:ending|choice|option|选项)(\d{1,2}|[a-z])|([a-z])")
+_LIST_NAMES = "choices choice options endings 选项"
+_NO_CONTEXT = " ".join([_LIST_NAMES, *QUESTION_NAMES, *ANSWER_NAMES, "explanation 解析"]).split()
 
 
 class Question(NamedTuple):
@@ -70,7 +72,10 @@ def read_choices(
     sample, rest = sampled(questions, notes)
     if sample and not any(question.answer for _, question in sample):
         raise Unlabelled("no question has an answer.")
-    name = max(_CONVENTIONS, key=lambda n: sum(bool(_CONVENTIONS[n](q)) for _, q in sample))
+    fits = {name: sum(bool(way(q)) for _, q in sample) for name, way in _CONVENTIONS.items()}
+    name = max(fits, key=fits.__getitem__)
+    if name == "a number from 0" and fits["a number from 1"] == len(sample):
+        raise Malformed("the answers could count from 0 or from 1. Give them as letters or texts.")
     notes.format += f", the right choice given by {name}"
     for notes.at, question in chain(sample, rest):
         if not (label := _CONVENTIONS[name](question)):
@@ -85,9 +90,12 @@ def read_choices(
 
 def _question(row: Row, options: Reading, labelled: bool) -> Question:
     marks = ((_CHOICE_COLUMN.fullmatch(plain_name(name)), name) for name in row)
-    cells = {found[1] or found[2]: as_text(row[name]) for found, name in marks if found}
-    by_mark = {mark: cells[mark] for mark in sorted(cells, key=lambda m: (len(m), m))}
-    choices = as_list(cell_of(row, "choices choice options endings 选项"))
+    columns = {found[1] or found[2]: name for found, name in marks if found}
+    in_order = sorted(columns, key=lambda mark: (len(mark), mark))
+    # The letters run on from A. A column called Q or y is something else.
+    run = [mark for n, mark in enumerate(in_order) if mark.isdigit() or mark == chr(97 + n)]
+    by_mark = {mark: as_text(row[columns[mark]]) for mark in run}
+    choices = as_list(cell_of(row, _LIST_NAMES))
     if choices is not None:
         by_mark = {}
     if isinstance(choices, dict) and "text" not in choices:  # {"A": ..., "B": ...}
@@ -102,8 +110,7 @@ def _question(row: Row, options: Reading, labelled: bool) -> Question:
             "a list called choices, or columns called A, B, ... or ending0, ending1, ..."
         )
 
-    column = find_column(tuple(row), options.text_column, CONTEXT_NAMES, "--text-column")
-    context = row[column] if column else ""
+    context = _context(row, options, {columns[mark] for mark in run})
     record = {
         "context": "\n".join(map(as_text, context if isinstance(context, list) else [context])),
         "question": text_in(row, column_of(row, QUESTION_NAMES)),
@@ -113,3 +120,17 @@ def _question(row: Row, options: Reading, labelled: bool) -> Question:
         return Question(record, by_mark, "")
     answer = row[column_of(row, ANSWER_NAMES, options.label_column, "--label-column")]
     return Question(record, by_mark, as_text(answer).strip())
+
+
+def _context(row: Row, options: Reading, choice_columns: set[str]) -> Any:
+    """A question may have none. But a passage must not be lost for its column's name."""
+    if options.text_column == "none":
+        return ""
+    if column := find_column(tuple(row), options.text_column, CONTEXT_NAMES, "--text-column"):
+        return row[column]
+    for name in row.keys() - choice_columns - {options.label_column}:
+        text = as_text(row[name])
+        is_prose = len(text.encode(errors="replace")) >= 15 and (" " in text or not text.isascii())
+        if is_prose and plain_name(name) not in _NO_CONTEXT:
+            raise Malformed(f"is {name!r} the passage? Give it as --text-column, or else none.")
+    return ""

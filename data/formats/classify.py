@@ -9,14 +9,26 @@ from ..records import Record
 from ..sources import Source
 from . import label_studio
 from .containers import Container, Row, sampled
-from .headers import LABEL_NAMES, TEXT_NAMES, as_text, find_column, is_index, plain_name, text_in
-from .labels import labels_in, separator_of
+from .headers import (
+    LABEL_NAMES,
+    TEXT_NAMES,
+    as_text,
+    find_column,
+    is_index,
+    plain_name,
+    recur,
+    text_in,
+)
+from .labels import are_flags, label_reader
 
 _TITLES = {"title", "headline", "标题", "新闻标题"}
 _SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
 
 
-def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Record]:
+def read_classify(
+    source: Source, options: Reading, notes: Notes, several: bool = False
+) -> Iterator[Record]:
+    """`several` says that a text has any number of labels, even if the opening rows have one."""
     container = Container(source, options, notes, plain_text="table")
     sample, rest = sampled(label_studio.flatten(container.rows(), "choices", notes), notes)
     if not sample:
@@ -24,13 +36,13 @@ def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Re
     text_column, label_column = _columns([row for _, row in sample], options, notes)
     notes.format += f", text in {text_column!r}, label in {label_column!r}"
     cells = [row.get(label_column) for _, row in sample]
-    separator = options.label_separator or separator_of(cells)
-    if not options.label_separator and separator != "|":
-        notes.add(f"label columns split at {separator!r}, unless --label-separator is none")
-    most = max(len(labels_in(cell, separator)) for cell in cells)
+    labels_of = label_reader(cells, options.label_separator, notes)
+    most = max(len(labels_of(cell)) for cell in cells)
+    is_prediction = isinstance(sample[0][1].get("scores"), dict)
+    several = (several and most > 0) or most > 1 or is_prediction or are_flags(cells)
     for notes.at, row in chain(sample, rest):
-        text, labels = text_in(row, text_column), labels_in(row.get(label_column), separator)
-        if most > 1 or len(labels) > 1 or isinstance(row.get("scores"), dict):
+        text, labels = text_in(row, text_column), labels_of(row.get(label_column))
+        if several or len(labels) > 1:
             if not labels:
                 notes.add("texts with an empty label cell or list, taken to have no label")
             yield {"text": text, "labels": labels}
@@ -41,7 +53,10 @@ def read_classify(source: Source, options: Reading, notes: Notes) -> Iterator[Re
         elif row.get(label_column) == [] or "annotator" in row:  # doccano, Label Studio
             notes.add("texts that nobody has labelled, skipped")
         else:
-            raise Malformed("this row has no label. Add one; if the row is a title, remove it.")
+            raise Malformed(
+                "this row has no label. Add one; if the row is a title, remove it. If a text may "
+                "have none, train with --head sigmoid."
+            )
 
 
 def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, str]:
@@ -82,7 +97,7 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
         )
     # Labels recur and are short.
     free.sort(key=lambda name: (len(set(cells[name])), size[name]))
-    if label is None and len(sample) >= 50 and len(set(cells[free[0]])) > 0.5 * len(sample):
+    if label is None and not recur(cells[free[0]]):
         raise Unlabelled(f"no column of {list(names)} looks like labels. Give --label-column.")
     if label is None and text is not None and not free[0].isdecimal():
         notes.add(f"columns with an unusual name taken for the label, {free[0]!r}")

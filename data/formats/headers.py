@@ -16,6 +16,7 @@ from ..notes import Malformed, Notes, Unlabelled
 Line = tuple[int, list[str]]  # a row's line number and its cells
 
 SAMPLE_ROWS = 1000
+_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?\d*+"""
 # A name in an earlier tier wins. Two columns in the same tier are ambiguous.
 TEXT_NAMES = (
     "text 文本",
@@ -36,7 +37,10 @@ PAIR_NAMES = [
     ],
     ("前提", "假设"),
 ]
-CONTEXT_NAMES = ("context contexttext sent1 passage article 文章 段落 材料 上下文", "text 文本")
+CONTEXT_NAMES = (
+    "context contexttext sent1 passage article 文章 段落 材料 上下文",
+    "text 文本 content paragraph premise dialogue story 背景 原文",
+)
 QUESTION_NAMES = ("question querytext sent2 问题 题目", "query")
 ANSWER_NAMES = ("answers answer 答案 正确答案", "label 标签")
 USUAL_NAMES = {
@@ -55,8 +59,10 @@ def as_text(cell: Any) -> str:
 
 
 def as_list(cell: Any) -> Any:
-    """A table holds a list as text: as JSON, or as pandas prints it. Other cells pass through."""
+    """A table holds a list as text: as JSON, Python or numpy print it. Others pass through."""
     if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+        if re.fullmatch(rf"\[\s*(?:(?:{_ITEM})(?:\s+|(?=\])))++\]", cell):  # numpy has no commas
+            cell = f"[{','.join(re.findall(_ITEM, cell))}]"
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)
@@ -88,14 +94,15 @@ def find_column(
     for tier in usual:
         matches = [name for name in names if plain_name(name) in tier.split()]
         if len(matches) > 1:
-            raise Malformed(f"any of the columns {matches} could be meant. Choose with {flag}.")
+            remedy = f"Choose with {flag}." if flag else "Rename all but one."
+            raise Malformed(f"any of the columns {matches} could be meant. {remedy}")
         if matches:
             return matches[0]
     return None
 
 
 def column_of(
-    row: dict[str, Any], usual: tuple[str, ...], chosen: str | None = None, flag: str = "a name"
+    row: dict[str, Any], usual: tuple[str, ...], chosen: str | None = None, flag: str = ""
 ) -> str:
     if (column := find_column(tuple(row), chosen, usual, flag)) is None:
         kind = Unlabelled if flag == "--label-column" else Malformed
@@ -116,6 +123,11 @@ def text_in(row: dict[str, Any], column: str) -> str:
             "line break in it? Such a text must be in double quotes."
         )
     return as_text(row[column])
+
+
+def recur(values: list[str]) -> bool:
+    """As labels do, in enough rows to tell."""
+    return len(values) < 50 or len(set(values)) <= len(values) / 2
 
 
 def is_index(name: str, values: list[str]) -> bool:

@@ -9,10 +9,19 @@ from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
 from .containers import Container, Row, sampled
-from .headers import LABEL_NAMES, PAIR_NAMES, as_text, find_column, is_index, plain_name, text_in
+from .headers import (
+    LABEL_NAMES,
+    PAIR_NAMES,
+    as_text,
+    find_column,
+    is_index,
+    plain_name,
+    recur,
+    text_in,
+)
 from .labels import labels_in
 
-_LABEL_NAMES = ("goldlabel", *LABEL_NAMES, "isduplicate 是否相似 关系")
+_LABEL_NAMES = ("goldlabel", LABEL_NAMES[0], "isduplicate ismatch target relation 是否相似 关系")
 MOST_GRADES = 12  # With more decimals than this, they are a similarity score and no classes.
 
 
@@ -65,11 +74,12 @@ def _columns(sample: list[Row], options: Reading) -> tuple[str, str, str | None]
     cells = {name: [as_text(row.get(name)).strip() for row in sample] for name in names}
     free = [name for name in names if name not in (label, *texts) and any(cells[name])]
     wanted = (0 if texts else 2) + (label is None)
-    if len(free) > wanted or texts:
+    if len(free) > wanted or texts or len(sample) >= 10:
         free = [name for name in free if not is_index(name, cells[name])]
     if label is None and len(free) == wanted:
-        label = min(free[0], free[-1], key=lambda name: _unlike_labels(cells[name]))
-        free.remove(label)
+        likeliest = min(reversed(free), key=lambda name: _unlike_labels(cells[name]))
+        if recur(cells[likeliest]) or _are_numbers(cells[likeliest]):
+            free.remove(label := likeliest)
     if len(texts := texts or free) != 2:
         raise Malformed(
             f"cannot tell which two of the columns {list(names)} are the texts. Choose them with "
@@ -81,5 +91,8 @@ def _columns(sample: list[Row], options: Reading) -> tuple[str, str, str | None]
 def _unlike_labels(values: list[str]) -> tuple[bool, bool, int, int]:
     """Labels are numbers or words, and recur. So can one query, beside many candidates."""
     words = all(" " not in value and (value.isascii() or len(value) <= 4) for value in values)
-    numbers = all(re.fullmatch(r"[-.\d]*", value) for value in values)
-    return not numbers, not words, len(set(values)), sum(map(len, values))
+    return not _are_numbers(values), not words, len(set(values)), sum(map(len, values))
+
+
+def _are_numbers(values: list[str]) -> bool:
+    return all(re.fullmatch(r"[-.\d]*", value) for value in values)

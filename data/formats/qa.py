@@ -1,7 +1,7 @@
 """Questions on a passage: SQuAD 1.1 and 2.0, CMRC 2018's own layout, and a row for each."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from ...configs.settings import Reading
@@ -20,6 +20,8 @@ from .headers import (
     text_in,
 )
 from .spans import offset
+
+_START_NAMES = "answerstart start"
 
 
 def read_questions(
@@ -41,7 +43,7 @@ def read_questions(
         if number == 1 and not any(_stated(r, options) or _impossible(r) for _, r in sample):
             raise Unlabelled("no question has an answer.")
         if context.strip() and record["question"].strip():
-            stated = [] if _impossible(row) else _stated(row, options)
+            stated = _stated(row, options)
             yield record | {"answers": [_located(context, *answer, notes) for answer in stated]}
         else:
             notes.add("questions that are empty, or whose passage is, skipped")
@@ -69,38 +71,36 @@ def _impossible(row: Row) -> bool:
 
 def _stated(row: Row, options: Reading) -> list[tuple[str, Any, Any]]:
     """Each answer's text, start and end, as far as the file gives them."""
-    try:
-        cell = row[column_of(row, ANSWER_NAMES, options.label_column, "--label-column")]
-    except Unlabelled:
-        if _impossible(row):
-            return []
-        raise
-    if isinstance(parsed := as_list(cell), list) and isinstance(cell, str):
-        cell = (
-            parsed if not any(cell in as_text(v) for v in row.values() if v is not cell) else cell
-        )
-    if isinstance(cell, dict) and isinstance(
-        cell.get("text"), list
-    ):  # the Hub's: lists in an object
-        starts = [*(cell.get("answer_start") or []), *[None] * len(cell["text"])]
-        cell = [
-            {"text": text, "start": start}
-            for text, start in zip(cell["text"], starts, strict=False)
-        ]
-    elif not isinstance(cell, list | dict):
-        cell = {"text": cell, "start": cell_of(row, "answerstart start")}
-    items = [
-        i if isinstance(i, dict) else {"text": i}
-        for i in (cell if isinstance(cell, list) else [cell])
-    ]
-    if any(isinstance(i.get("text"), list | dict) or not i.keys() & {"text", "end"} for i in items):
-        raise Malformed(
-            'an answer must be a text, or an object such as {"text": ..., "start": ...}.'
-        )
-    stated = [
-        (as_text(i.get("text")), cell_of(i, "answerstart start"), i.get("end")) for i in items
-    ]
-    return [answer for answer in stated if answer[0].strip() or answer[2] is not None]
+    if _impossible(row):
+        return []
+    answers = _as_objects(
+        row[column_of(row, ANSWER_NAMES, options.label_column, "--label-column")], row
+    )
+    if any(
+        isinstance(a.get("text"), list | dict) or not a.keys() & {"text", "end"} for a in answers
+    ):
+        raise Malformed('an answer must be a text, or an object with "text" and "start".')
+    stated = [(as_text(a.get("text")), cell_of(a, _START_NAMES), a.get("end")) for a in answers]
+    return [(text, start, end) for text, start, end in stated if text.strip() or end is not None]
+
+
+def _as_objects(cell: Any, row: Row) -> list[Row]:
+    # In a table "[1]" is a list, unless the passage has those very characters.
+    is_quoted = isinstance(cell, str) and sum(cell in as_text(other) for other in row.values()) > 1
+    match cell if is_quoted else as_list(cell):
+        case {"text": list(texts)} as lists:  # the Hub's: an object of lists
+            starts = cell_of(dict(lists), _START_NAMES)
+            pairs = zip(
+                texts,
+                chain(starts if isinstance(starts, list) else [starts], repeat(None)),
+                strict=False,
+            )
+            return [{"text": text, "start": start} for text, start in pairs]
+        case dict(answer):
+            return [answer]
+        case list(answers):
+            return [answer if isinstance(answer, dict) else {"text": answer} for answer in answers]
+    return [{"text": cell, "start": cell_of(row, _START_NAMES)}]
 
 
 def _located(context: str, text: str, start: Any, end: Any, notes: Notes) -> Record:

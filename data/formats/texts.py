@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ...configs.errors import UserError
@@ -17,8 +17,10 @@ from .headers import TEXT_NAMES, as_text, find_column
 
 
 @contextmanager
-def open_inputs(name: str, reader: Reader, options: Reading) -> Iterator[Iterator[Record]]:
-    """None is skipped, so that answers line up with them. `-` is standard input, put on disk."""
+def open_inputs(
+    name: str, reader: Reader, options: Reading, say: Callable[[str], None]
+) -> Iterator[Iterator[Record]]:
+    """Empty texts stay, so that answers line up. `-` is standard input, which is put on disk."""
 
     def records(source: Source) -> Iterator[Record]:
         notes = Notes()
@@ -26,6 +28,8 @@ def open_inputs(name: str, reader: Reader, options: Reading) -> Iterator[Iterato
             yield from reader(source, options, notes) if source.files[0].stat().st_size else ()
         except Malformed as error:
             raise UserError(f"{name}{notes.at}: {error}") from error
+        for line in notes.lines(name):
+            say(line)
 
     with tempfile.NamedTemporaryFile() as spool:
         if name == "-":

@@ -129,6 +129,9 @@ class RunFolder:
         about = {"format_version": FORMAT_VERSION, "task": task.name} | task.describe()
         write_text(self.model / "task.json", _json(about))
 
+    def has_config(self) -> bool:
+        return self._config.exists()
+
     def read_config(self) -> dict[str, Any]:
         try:
             return _of_known_version(yaml.safe_load(self._config.read_bytes()), self._config)

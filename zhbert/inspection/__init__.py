@@ -48,6 +48,8 @@ def _of_checkpoint(folder: Path, texts: Sequence[str]) -> dict[str, object]:
     if len(texts) > 2:
         raise UserError("Give one text, or two for a pair. Quote a text that has spaces.")
     tokenizer, bert = Tokenizer.load(folder), Bert.from_pretrained(folder)
+    if len(texts) > bert.config.type_vocab_size:
+        raise UserError(f"{folder} has no embedding for a second text.")
     tokenized = tokenizer.word_pieces(texts)
     inputs = tokenizer.frame(*(tokens.ids for tokens in tokenized))
     _refuse_long([inputs], 1, bert.config.max_position_embeddings)
