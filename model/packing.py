@@ -15,6 +15,15 @@ class Group(NamedTuple):
     mask: Tensor  # [sentences, width], true at real tokens
     slots: Tensor  # the real tokens' places in the flattened mask
 
+    def pad(self, packed: Tensor) -> Tensor:
+        if len(packed) == self.mask.numel():  # With nothing to pad, there is nothing to copy.
+            return packed.unflatten(0, self.mask.shape)
+        return place(packed, self.slots, self.mask.shape)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        is_full = len(self.slots) == self.mask.numel()
+        return padded.flatten(0, 1) if is_full else take(padded, self.slots)
+
 
 class Packing:
     """Where the real tokens of one batch are. Packed order is longest sentence first."""
@@ -46,14 +55,14 @@ class Packing:
         """[N, ...] -> for each group, [sentences, width, ...] and its mask for attention."""
         parts = packed.split([len(group.slots) for group in self.groups])
         return [
-            (place(part, group.slots, group.mask.shape), group.mask[:, None, None, :])
+            (group.pad(part), group.mask[:, None, None, :])
             for part, group in zip(parts, self.groups, strict=True)
         ]
 
     def from_groups(self, padded: list[Tensor]) -> Tensor:
         """The inverse of `to_groups`."""
-        pairs = zip(padded, self.groups, strict=True)
-        return torch.cat([take(part, group.slots) for part, group in pairs])
+        parts = [group.unpad(part) for part, group in zip(padded, self.groups, strict=True)]
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 class NoPacking(Packing):

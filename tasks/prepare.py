@@ -22,8 +22,6 @@ from .trainer.job import Job
 from .trainer.progress import say
 from .trainer.run_folder import RunFolder
 
-DEMONSTRATION_EPOCHS = 4  # on the bundled sample, so that a first run is quick on a CPU
-
 Reporter = Callable[[Iterable[Record], Task, RunFolder, dict[str, Pairs]], None]
 
 
@@ -57,8 +55,6 @@ def prepare(
         examples = WithUnlabelled(examples, training_examples(task, unlabelled, labelled=False)[0])
         splits["unlabelled"] = unlabelled
 
-    if not (settings.data or settings.train or settings.epochs):
-        settings = replace(settings, epochs=DEMONSTRATION_EPOCHS)
     settings = replace(
         sized(_with_absolute_paths(settings), len(examples)),
         head=task.head,  # type: ignore[arg-type]

@@ -196,7 +196,7 @@ def test_each_bundled_recipe_is_valid_and_changes_something(recipe):
     [(5, 16, 30), (200, 16, 26), (1350, 16, 4), (3821, 16, 2), (50_000, 32, 2), (200_000, 64, 2)],
 )
 def test_defaults_follow_the_corpus_size(count, batch_size, epochs):
-    chosen, given = sized(Settings(), count), Settings(batch_size=3, epochs=7)
+    chosen, given = sized(Settings(train="f"), count), Settings(train="f", batch_size=3, epochs=7)
     assert (chosen.batch_size, chosen.epochs) == (batch_size, epochs)
     assert sized(given, count) == given
 

@@ -47,6 +47,7 @@ class Trainer:
         )
         self.position = Position()
         self.best_predictions: dict[int, Pairs] = {}  # on dev, by step; they spare a last pass
+        self.before: Scores = {}  # on dev, of a model that was already trained for this
         self.stop = StopRequest()
         self.saved_at = time.monotonic()
 
@@ -54,7 +55,8 @@ class Trainer:
         with self.stop, progress.bar(self.position.step, self.total_steps):
             self.stepper.settle(self.job.examples[0])
             if starts_trained:
-                progress.evaluated(0, 0, self._score(self._predict(self.model, self.job.dev)))
+                self.before = self._score(self._predict(self.model, self.job.dev))
+                progress.evaluated(0, 0, self.before)
             if self.position.best is not None and not all(self.world.gather(self.run.has_model())):
                 progress.say("The best model is lost or damaged. The checkpoint's takes its place.")
                 model = self.average.model_at(self.position.step)
@@ -145,6 +147,9 @@ class Trainer:
                 f"{self.run.model} has lost its weights. Put them back, or train again."
             )
         progress.say(f"The best model is from step {best['step']}.")
+        metric = self.job.task.main_metric
+        if self.before and best["dev"][metric] < self.before[metric]:
+            progress.say("On dev it is worse than --model was. Try a lower --lr, or more data.")
         load_weights(self.model, read_model(self.run.model), self.run.model)
         task, known = self.job.task, self.best_predictions.get(best["step"])
         dev = self._gather(self._predict(self.model, self.job.dev) if known is None else known)
