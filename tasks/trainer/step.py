@@ -19,6 +19,8 @@ from .objective import Objective
 from .optim import Optimiser
 from .replay import Replayer
 
+ENOUGH_FOR_A_CPU = 2048  # tokens in a pass. More would only take memory.
+
 
 class NotFinite(UserError):
     def __init__(self, step: int, places: list[str]) -> None:
@@ -39,6 +41,9 @@ class Stepper:
         self.task, self.model, self.settings, self.world = task, model, settings, world
         self.precision = world.precision(settings.precision)
         self.optimiser = Optimiser(model, settings, total_steps, self.precision == "fp16")
+        tokens = settings.micro_batch_tokens
+        tokens = min(tokens, ENOUGH_FOR_A_CPU) if world.device.type == "cpu" else tokens
+        self.budget = tokens * len(world.devices) // (2 if settings.r_drop else 1)
         self.wrapped: nn.Module = Objective(model, self.precision, settings.r_drop, teacher)
         if world.size > 1:
             self.wrapped = DistributedDataParallel(
@@ -60,8 +65,7 @@ class Stepper:
         batch = self._varied(batch, step)
         terms = max(1, sum(map(self.task.loss_terms, batch)))
         share = deal(batch, world.size)[world.rank]
-        budget = settings.micro_batch_tokens * len(world.devices) // (2 if settings.r_drop else 1)
-        parts = micro_batches(share, settings.accumulate, budget)
+        parts = micro_batches(share, settings.accumulate, self.budget)
 
         # DDP averages the ranks' gradients. Times their number, that is the sum we want.
         losses = self._backward(parts, world.size / terms) if parts else self.idle(batch[0])
