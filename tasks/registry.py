@@ -51,12 +51,16 @@ def entry_for(name: str) -> Entry:
     return TASKS[name]
 
 
+def _script_and_reader(name: str, head: str) -> tuple[str, Reader]:
+    return _VARIANTS.get((name, head), (name, entry_for(name).read))
+
+
 def reader_for(name: str, head: str = "") -> Reader:
-    return _VARIANTS.get((name, head), (name, entry_for(name).read))[1]
+    return _script_and_reader(name, head)[1]
 
 
 def script_for(name: str, head: str) -> str:
-    return _VARIANTS.get((name, head), (name, entry_for(name).read))[0]
+    return _script_and_reader(name, head)[0]
 
 
 def task_named(name: str, head: str = "") -> "type[Task]":

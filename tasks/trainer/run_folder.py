@@ -83,7 +83,7 @@ class RunFolder:
     def _exists(self) -> UserError:
         return UserError(
             f"{self.path} already exists, and is never overwritten. Choose another --output"
-            + (f", or continue it with --resume {self.path}" if self._config.exists() else ".")
+            + (f", or continue it with --resume {self.path}" if self.has_config() else ".")
         )
 
     def __enter__(self) -> Self:
@@ -110,7 +110,7 @@ class RunFolder:
         if job.resume:
             for unfinished in self.path.rglob(".unfinished"):
                 shutil.rmtree(unfinished)
-        elif self._config.exists():
+        elif self.has_config():
             raise self._exists()
         self.model.mkdir(exist_ok=True)
         self.checkpoints.mkdir(exist_ok=True)

@@ -14,6 +14,7 @@ from ..data.tokenizer import Tokenizer, Tokens
 from ..model import Bert
 from ..model.hub import find_model
 from ..onnx_model import GRAPH
+from ..opening import CPU
 from ..pages import refuse_unwritable, render, title_of, write_new
 from ..queries import as_record, from_arguments
 from ..tasks.saved import saved_task
@@ -23,7 +24,6 @@ from .forward_pass import follow, token_table
 from .verdict import Explainer
 
 MOST_TOKENS, MOST_CHARACTERS = 256, 10_000
-CPU = torch.device("cpu")
 
 
 @torch.no_grad()

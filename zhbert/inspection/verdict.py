@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ..configs.settings import Hardware
@@ -11,11 +10,10 @@ from ..data.batching import Example, collate, length
 from ..data.records import Record
 from ..model import watch
 from ..model.heads import Head
+from ..opening import CPU
 from ..tasks.calibration import Calibration, log_odds
 from ..tasks.task import Encoded, Task
 from ..tasks.trainer.inference import Inference
-
-CPU = torch.device("cpu")
 
 
 class Answer(NamedTuple):
