@@ -27,7 +27,7 @@ SCHEME = Bioes(["LOC", "ORG", "PER"])
 PREPARE = """
 import sys
 from zhbert.configs.settings import Settings
-from zhbert.tasks.prepare import prepare
+from zhbert.tasks.preparing.prepare import prepare
 prepare(sys.argv[1], Settings(train=sys.argv[2]), report=print)
 """
 

@@ -30,8 +30,8 @@ from zhbert.data.tokenizer import Tokenizer
 from zhbert.model import BertConfig
 from zhbert.tasks.registry import reader_for, task_named
 from zhbert.tasks.task import Task
-from zhbert.tasks.trainer.distributed import World
 from zhbert.tasks.trainer.inference import Inference
+from zhbert.tasks.trainer.launching.distributed import World
 from zhbert.tasks.trainer.precision import autocast, choose_precision
 from zhbert.tasks.trainer.step import Stepper
 

@@ -28,7 +28,7 @@ from zhbert.data.tokenizer import Tokenizer
 from zhbert.model import BertConfig
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.registry import reader_for
-from zhbert.tasks.trainer.distributed import World
+from zhbert.tasks.trainer.launching.distributed import World
 from zhbert.tasks.trainer.precision import autocast, choose_precision
 from zhbert.tasks.trainer.step import Stepper
 

@@ -94,7 +94,8 @@ class Embeddings(nn.Module):
             attention_mask = torch.ones_like(input_ids)
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
-        packing = (self.packing or (RowPacking if input_ids.is_cuda else Packing))(attention_mask)
+        layout = self.packing or (RowPacking if input_ids.is_cuda else Packing)
+        packing = layout(attention_mask)
         hidden = (
             self.word(packing.pack(input_ids))
             + self.segment(packing.pack(token_type_ids))

@@ -43,6 +43,10 @@ PRETRAINED_HEADS = {
 }
 
 
+def comes_pretrained(parameter: str) -> bool:
+    return parameter.startswith(("bert.", *PRETRAINED_HEADS))
+
+
 def stored_names(parameter: str) -> list[str]:
     """Other heads' parameters are in neither table, and keep their names."""
     for ours, theirs in PRETRAINED_HEADS.items():

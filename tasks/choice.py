@@ -14,9 +14,9 @@ from ..data.windows import cover, longest_question
 from ..model import BertConfig
 from ..model.heads import ChoiceScorer
 from .classify import vote
-from .metrics import Counts, Scores
+from .scoring.metrics import Counts, Scores
+from .scoring.verdicts import RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
-from .verdicts import RIGHT, WRONG, Verdict
 
 
 class Choice(Task):
@@ -52,9 +52,8 @@ class Choice(Task):
     def examples(self, encoded: Encoded, notes: Notes) -> Iterable[Example]:
         """One for each window, with a sequence for each choice."""
         choices = encoded.record["choices"]
-        if max(sum(x["token_type_ids"]) for x in encoded.inputs) > longest_question(
-            self.max_length
-        ):
+        longest_ending = max(sum(row["token_type_ids"]) for row in encoded.inputs)
+        if longest_ending > longest_question(self.max_length):
             notes.add("questions that fill 3/4 of a window with a choice, read from their end")
         for start in range(0, len(encoded.inputs), len(choices)):
             rows = encoded.inputs[start : start + len(choices)]

@@ -13,9 +13,9 @@ from ..data.splits import Profile
 from ..data.windows import Window
 from ..model import BertConfig
 from ..model.heads import SequenceClassifier
-from .metrics import Counts, Scores, macro_f1, micro, per_label
+from .scoring.metrics import Counts, Scores, macro_f1, micro, per_label
+from .scoring.verdicts import RIGHT, WRONG_TYPE, Verdict
 from .task import Encoded, Outputs, Task, Weights, classes_in_transformers
-from .verdicts import RIGHT, WRONG_TYPE, Verdict
 
 
 class Classify(Task):

@@ -14,11 +14,11 @@ from ..data.records import Pairs, Record, labels_of
 from ..data.splits import Profile
 from ..model import BertConfig
 from ..model.heads import MultiLabelClassifier
+from .answers.thresholds import CANDIDATES, choose_thresholds
 from .classify import Classify, vote
-from .metrics import Counts, Scores, macro_f1, micro, per_label
+from .scoring.metrics import Counts, Scores, macro_f1, micro, per_label
+from .scoring.verdicts import MISSED, RIGHT, SPURIOUS, WRONG_TYPE, Verdict
 from .task import Encoded, Outputs, Weights
-from .thresholds import CANDIDATES, choose_thresholds
-from .verdicts import MISSED, RIGHT, SPURIOUS, WRONG_TYPE, Verdict
 
 
 @dataclass

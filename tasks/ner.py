@@ -14,11 +14,12 @@ from ..data.splits import Profile
 from ..data.tagging import Bioes
 from ..model import BertConfig
 from ..model.heads import Head
-from .metrics import Counts, Scores, micro, per_label
-from .ner_spans import SpanHead
-from .ner_tags import TagHead
+from .answers.ner_spans import SpanHead
+from .answers.ner_tags import TagHead
+from .scoring.conll import Conll
+from .scoring.metrics import Counts, Scorer, Scores, micro, per_label
+from .scoring.verdicts import MISSED, SPURIOUS, WRONG_BOUNDARY, WRONG_TYPE, Verdict, judge_entities
 from .task import Encoded, Outputs, Task, Weights, classes_in_transformers
-from .verdicts import MISSED, SPURIOUS, WRONG_BOUNDARY, WRONG_TYPE, Verdict, judge_entities
 
 STRAY_OVERLAPS = 0.01  # Up to this share of the entities, they are more likely slips than a design.
 FLAT = 0.001  # With no more overlaps than this share, a corpus's predictions have none.
@@ -91,6 +92,17 @@ class Ner(Task):
 
     def score(self, counts: Counts) -> Scores:
         return micro(counts) | {"per_label": per_label(counts)}
+
+    def caveats(self, data: Profile) -> list[str]:
+        if not data.overlapping or (self.head == "span" and self.overlaps):
+            return []
+        return [
+            f"{data.overlapping:,} entities overlap an earlier one. "
+            "This model cannot express both, and is scored on all."
+        ]
+
+    def other_scorers(self) -> dict[str, Scorer]:
+        return {"conll": Conll()}
 
 
 def _token_spans(encoded: Encoded, notes: Notes) -> list[Span]:

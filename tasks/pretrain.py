@@ -17,10 +17,10 @@ from ..data.splits import Profile
 from ..data.windows import tile
 from ..model import BertConfig
 from ..model.masked_lm import MaskedLanguageModel
-from .fill_mask import fill, hide_for_scoring, read_masks
-from .metrics import MILLIONTHS, Counts, Scores
+from .answers.fill_mask import fill, hide_for_scoring, read_masks
+from .scoring.metrics import MILLIONTHS, Counts, Scores
+from .scoring.verdicts import RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
-from .verdicts import RIGHT, WRONG, Verdict
 
 
 @dataclass

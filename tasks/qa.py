@@ -17,10 +17,10 @@ from ..data.splits import Profile
 from ..data.windows import Window, cover, longest_question
 from ..model import BertConfig
 from ..model.answer_head import AnswerFinder
-from .metrics import MILLIONTHS, Counts, Scores
-from .qa_metrics import best_match
+from .scoring.metrics import MILLIONTHS, Counts, Scores
+from .scoring.qa_metrics import best_match
+from .scoring.verdicts import PARTLY_RIGHT, RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
-from .verdicts import PARTLY_RIGHT, RIGHT, WRONG, Verdict
 
 
 class Guess(NamedTuple):
@@ -91,7 +91,8 @@ class Qa(Task):
         for (record, tokens, windows, inputs), logits in zip(encoded, outputs, strict=True):
             found = [self._best(*part) for part in zip(windows, inputs, logits, strict=True)]
             # The passage lacks the answer only as surely as its least sure window does.
-            nothing, (score, first, last, _) = min(guess.nothing for guess in found), max(found)
+            nothing = min(guess.nothing for guess in found)
+            score, first, last, _ = max(found)
             answers = []
             if tokens.ids and not (self.abstains and nothing > score):
                 start, end = tokens.starts[first], tokens.ends[last]
@@ -101,11 +102,9 @@ class Qa(Task):
         return predicted
 
     def _best(self, window: Window, inputs: Example, logits: Tensor) -> Guess:
-        chances, opening = (
-            logits[: len(inputs["input_ids"])].double().softmax(dim=0),
-            _opening(window, inputs),
-        )
-        nothing, (firsts, lasts) = float(chances[0].prod()), chances[opening:-1].unbind(dim=1)
+        chances = logits[: len(inputs["input_ids"])].double().softmax(dim=0)  # [tokens, 2]
+        nothing = float(chances[0].prod())
+        firsts, lasts = chances[_opening(window, inputs) : -1].unbind(dim=1)
         if not len(firsts):
             return Guess(0.0, 0, 0, nothing=1.0)
         spans = torch.outer(firsts, lasts).triu_().tril_(self.longest_answer - 1)

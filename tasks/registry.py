@@ -1,5 +1,6 @@
 """The tasks by name. Their classes are imported on demand, because importing one loads torch."""
 
+from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,16 +19,25 @@ if TYPE_CHECKING:
     from .task import Task
 
 
+class Variant(NamedTuple):
+    script: str
+    read: Reader
+
+
 class Entry(NamedTuple):
     read: Reader
     read_inputs: Reader = read_texts  # for records without their answers
     example: tuple[str, ...] = ("林岚在杭州的浙江大学讲课。",)  # to suggest for `predict`
+    by_head: Mapping[str, Variant] = {}  # for the heads that change what a record is
 
 
 # The task called `name` is the class `Name` in name.py.
 TASKS = {
     "ner": Entry(read_ner),
-    "classify": Entry(read_classify),
+    "classify": Entry(
+        read_classify,
+        by_head={"sigmoid": Variant("multi_label", partial(read_classify, several=True))},
+    ),
     "pair": Entry(read_pairs, partial(read_pairs, labelled=False), ("怎么改密码", "密码如何修改")),
     "qa": Entry(
         read_questions,
@@ -41,8 +51,6 @@ TASKS = {
     ),
     "pretrain": Entry(read_documents, example=("春天到了，[MASK]都开了。",)),
 }
-# A head that changes the records has its own script and reader.
-_VARIANTS = {("classify", "sigmoid"): ("multi_label", partial(read_classify, several=True))}
 
 
 def entry_for(name: str) -> Entry:
@@ -51,16 +59,17 @@ def entry_for(name: str) -> Entry:
     return TASKS[name]
 
 
-def _script_and_reader(name: str, head: str) -> tuple[str, Reader]:
-    return _VARIANTS.get((name, head), (name, entry_for(name).read))
+def _variant(name: str, head: str) -> Variant:
+    entry = entry_for(name)
+    return entry.by_head.get(head, Variant(name, entry.read))
 
 
 def reader_for(name: str, head: str = "") -> Reader:
-    return _script_and_reader(name, head)[1]
+    return _variant(name, head).read
 
 
 def script_for(name: str, head: str) -> str:
-    return _script_and_reader(name, head)[0]
+    return _variant(name, head).script
 
 
 def task_named(name: str, head: str = "") -> "type[Task]":

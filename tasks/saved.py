@@ -6,10 +6,11 @@ from pathlib import Path
 from ..data.tokenizer import Tokenizer
 from .registry import task_named
 from .task import Task
-from .trainer.run_folder import read_task
+from .trainer.saving.run_folder import read_task
 
 
 def saved_task(folder: Path) -> Task:
     about = read_task(folder)
     kind = task_named(about["task"], about["head"])
-    return kind(Tokenizer.load(folder), **{f.name: about[f.name] for f in fields(kind)[1:]})
+    saved = {field.name: about[field.name] for field in fields(kind) if field.name != "tokenizer"}
+    return kind(Tokenizer.load(folder), **saved)

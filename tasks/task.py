@@ -21,8 +21,8 @@ from ..data.tokenizer import Tokenizer, Tokens
 from ..data.windows import Window, cover
 from ..model import BertConfig
 from ..model.heads import Head
-from .metrics import Counts, Scores, count
-from .verdicts import WRONG_TYPE, Verdict
+from .scoring.metrics import Counts, Scorer, Scores, count
+from .scoring.verdicts import WRONG_TYPE, Verdict
 
 Outputs = Sequence[list[Tensor]]  # for each record, the model's output for each of its inputs
 Weights = Mapping[str, Tensor]  # see `Head.decoding_weights`
@@ -141,6 +141,14 @@ class Task(ABC):
 
     def count(self, verdicts: Sequence[Verdict]) -> Counts:
         return count(verdicts)
+
+    def caveats(self, data: Profile) -> list[str]:
+        """What this model cannot get right in the data, however well it is trained."""
+        return []
+
+    def other_scorers(self) -> dict[str, Scorer]:
+        """Figures by other people's rules, which `evaluate` shows beside ours."""
+        return {}
 
     def shown(self, record: Record) -> str:
         """The record as a person reads it. A verdict's offsets point into this."""

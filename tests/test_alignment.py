@@ -15,8 +15,8 @@ from zhbert.data.records import Span, entity, spans_of
 from zhbert.data.tokenizer import is_visible
 from zhbert.data.windows import cover
 from zhbert.tasks.classify import Classify
-from zhbert.tasks.metrics import count
 from zhbert.tasks.ner import Ner
+from zhbert.tasks.scoring.metrics import count
 
 AWKWARD = "202405aZＡ \n\t\u200b\u3000\u2028\ufeff\ufffd\ue000\u0301İ😀𠮷“…。[SEP]"
 texts = st.text(st.characters(exclude_categories=()) | st.sampled_from(AWKWARD), max_size=70)

@@ -16,8 +16,8 @@ from zhbert.configs.settings import Reading
 from zhbert.data import corpora, splits
 from zhbert.data.sources import Source, find_splits
 from zhbert.data.splits import Split
-from zhbert.tasks.features import training_examples
 from zhbert.tasks.ner import Ner
+from zhbert.tasks.preparing.features import training_examples
 from zhbert.tasks.registry import reader_for
 
 datasets = pytest.importorskip("datasets")

@@ -14,11 +14,11 @@ from zhbert.data.records import labels_of
 from zhbert.model import Bert
 from zhbert.report import report_run
 from zhbert.tasks.registry import task_named
-from zhbert.tasks.trainer.devices import choose_devices
 from zhbert.tasks.trainer.fit import fit
 from zhbert.tasks.trainer.job import Job
-from zhbert.tasks.trainer.launch import launch
-from zhbert.tasks.trainer.probe import survey
+from zhbert.tasks.trainer.launching.devices import choose_devices
+from zhbert.tasks.trainer.launching.launch import launch
+from zhbert.tasks.trainer.launching.probe import survey
 from zhbert.tasks.trainer.replay import Replayer
 
 TASKS = [("ner", "softmax"), ("ner", "crf"), ("ner", "span"), ("classify", "softmax")]

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from zhbert.data.notes import Notes
 from zhbert.data.records import Span, entity
 from zhbert.data.tagging import Bioes, TagReader
+from zhbert.tasks.answers.tag_decoding import best_spans
 from zhbert.tasks.classify import Classify
-from zhbert.tasks.metrics import count
 from zhbert.tasks.ner import Ner
-from zhbert.tasks.tag_decoding import best_spans
+from zhbert.tasks.scoring.metrics import count
 
 SCHEME = Bioes(["A", "B"])
 tag_lists = st.lists(st.sampled_from(SCHEME.names), min_size=1, max_size=12)

@@ -18,7 +18,7 @@ from helpers import (
 import zhbert
 from zhbert import UserError
 from zhbert.cli import main
-from zhbert.tasks.trainer.outcomes import RankFailure
+from zhbert.tasks.trainer.launching.outcomes import RankFailure
 
 EXACT = {"device": "cpu", "precision": "fp32"}
 

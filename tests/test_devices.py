@@ -10,9 +10,10 @@ from helpers import finish, start
 import zhbert
 from zhbert import UserError
 from zhbert.configs.settings import Hardware
-from zhbert.tasks.trainer import distributed, launch, probe, step
-from zhbert.tasks.trainer.devices import choose_devices
-from zhbert.tasks.trainer.probe import Card, Machine
+from zhbert.tasks.trainer import step
+from zhbert.tasks.trainer.launching import distributed, launch, probe
+from zhbert.tasks.trainer.launching.devices import choose_devices
+from zhbert.tasks.trainer.launching.probe import Card, Machine
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 RTX_4090 = Card("NVIDIA GeForce RTX 4090", (8, 9))

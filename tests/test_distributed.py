@@ -196,7 +196,7 @@ def test_no_process_is_left_behind(base, tmp_path, victim, number, status, messa
 def test_a_broken_link_is_found_before_training(base, tmp_path, fault, message):
     code = f"""
 if RANK:
-    import time, torch.distributed, zhbert.tasks.trainer.distributed as ours
+    import time, torch.distributed, zhbert.tasks.trainer.launching.distributed as ours
     ours.LINK_TIMEOUT = 3
     torch.distributed.all_reduce = lambda tensor, group: {fault}
 """

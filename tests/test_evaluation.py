@@ -14,12 +14,12 @@ import zhbert
 from zhbert.cli import main
 from zhbert.data.records import Span, entity
 from zhbert.data.tagging import Bioes, longest_first, without_overlaps
-from zhbert.tasks.calibration import Calibration, reliability
 from zhbert.tasks.classify import Classify
-from zhbert.tasks.conll import Conll
-from zhbert.tasks.evaluation import evaluate
 from zhbert.tasks.ner import Ner
-from zhbert.tasks.verdicts import judge_entities
+from zhbert.tasks.scoring.calibration import Calibration, reliability
+from zhbert.tasks.scoring.conll import Conll
+from zhbert.tasks.scoring.evaluation import evaluate
+from zhbert.tasks.scoring.verdicts import judge_entities
 
 TEXT = "字" * 30
 span_sets = st.sets(

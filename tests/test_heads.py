@@ -18,8 +18,8 @@ from zhbert.data.tagging import Bioes
 from zhbert.model.crf import log_partition, log_partition_by_halving
 from zhbert.model.crf_head import CrfTagger
 from zhbert.model.span_head import MATCH_SIZE, SpanScorer, rotate, span_scores
+from zhbert.tasks.answers.tag_decoding import best_spans, legal_steps
 from zhbert.tasks.ner import Ner
-from zhbert.tasks.tag_decoding import best_spans, legal_steps
 
 SCHEME = Bioes(["A"])
 LEGAL = legal_steps(SCHEME)
@@ -119,7 +119,7 @@ def test_across_windows_each_span_is_found_once_or_counted_as_too_long(tokenizer
             scores[first, last, label] = 9
         perfect.append(scores[:, 1 : len(example["input_ids"]) - 1])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("zhbert.tasks.ner_spans.span_scores", lambda scores, _: scores)
+        patch.setattr("zhbert.tasks.answers.ner_spans.span_scores", lambda scores, _: scores)
         found = spans_of(task.decode([encoded], [perfect], None)[0])
     assert found == sorted(set(found) & set(gold))
     assert len(gold) - len(found) == sum(notes.counts.values())
@@ -130,7 +130,7 @@ def test_across_windows_each_span_is_found_once_or_counted_as_too_long(tokenizer
 def test_a_flat_corpus_gets_the_surer_of_two_spans(tokenizer, monkeypatch, overlaps, ends):
     task, scores = Ner(tokenizer, ["A"], 40, "span", overlaps), torch.full((6, 4, 1), -9.0)
     scores[1, 1], scores[1, 3] = 3, 2
-    monkeypatch.setattr("zhbert.tasks.ner_spans.span_scores", lambda scores, _: scores)
+    monkeypatch.setattr("zhbert.tasks.answers.ner_spans.span_scores", lambda scores, _: scores)
     (found,) = task.decode(task.encode([{"text": "南京东路"}]), [[scores]], None)
     assert spans_of(found) == [Span(0, end, "A") for end in ends]
 

@@ -13,7 +13,7 @@ from zhbert.cli import main
 from zhbert.model import Bert, watch
 from zhbert.model.attention import attend
 from zhbert.model.row_packing import RowPacking
-from zhbert.tasks.calibration import log_odds
+from zhbert.tasks.scoring.calibration import log_odds
 
 MASK = (torch.arange(30) < torch.tensor([30, 4, 9])[:, None]).long()
 IDS = (5 + torch.arange(90).view(3, 30) % 23) * MASK

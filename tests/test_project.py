@@ -6,10 +6,17 @@ import shlex
 import subprocess
 import sys
 import zipfile
+from dataclasses import fields
+from graphlib import TopologicalSorter
 
 import pytest
 from helpers import FOLDERS, ROOT, finish, flags, metrics
 
+from zhbert.configs.settings import Settings
+
+SOURCES = [
+    path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py") if path == path.resolve()
+]
 MAY_IMPORT = {
     "configs": set(),
     "model": {"configs"},
@@ -18,8 +25,13 @@ MAY_IMPORT = {
 }
 
 
+def name_of(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return parts if parts[0] == "zhbert" else ("zhbert", *parts)
+
+
 def imports(path):
-    package = ["zhbert", *path.relative_to(ROOT).parent.parts]
+    package = name_of(path)[:-1]
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
@@ -36,13 +48,30 @@ def test_imports_run_one_way(folder):
     assert "transformers" not in {name[0] for name in found}
 
 
+def test_no_file_imports_itself_by_way_of_others():
+    files = {tuple(part for part in name_of(p) if part != "__init__"): p for p in SOURCES}
+
+    def homes(path):
+        for name in map(tuple, imports(path)):
+            yield from [known for known in (name, name[:-1]) if known in files][:1]
+
+    graph = {name: set(homes(path)) for name, path in files.items()}
+    assert ("zhbert", "model", "attention") in graph["zhbert", "model", "bert"]
+    TopologicalSorter(graph).prepare()  # A cycle is an error, which lists its files.
+
+
+def test_every_setting_is_read_somewhere():
+    nodes = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))]
+    attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    assert {setting.name for setting in fields(Settings)} <= attributes
+
+
 def test_the_trainer_knows_no_task_by_name():
-    found = [name for path in (ROOT / "tasks" / "trainer").glob("*.py") for name in imports(path)]
+    found = [name for path in (ROOT / "tasks" / "trainer").rglob("*.py") for name in imports(path)]
     assert {n[2] for n in found if n[:2] == ["zhbert", "tasks"]} == {
         "trainer",
         "task",
-        "metrics",
-        "calibration",
+        "scoring",
     }
 
 

@@ -24,7 +24,7 @@ import zhbert
 from zhbert import UserError
 from zhbert.model.heads import TokenClassifier
 from zhbert.tasks.trainer.inference import Inference
-from zhbert.tasks.trainer.signals import Interrupted
+from zhbert.tasks.trainer.launching.signals import Interrupted
 from zhbert.tasks.trainer.step import Stepper
 
 
@@ -246,7 +246,7 @@ def test_a_stop_saves_when_nobody_reads_the_output_any_more(options, tmp_path, n
 def test_a_rank_that_is_stopping_outlives_a_second_sigterm():
     code = """
 import signal
-from zhbert.tasks.trainer.signals import StopRequest
+from zhbert.tasks.trainer.launching.signals import StopRequest
 with StopRequest():
     signal.raise_signal(signal.SIGTERM)
 signal.raise_signal(signal.SIGTERM)

@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, assert_close_records
 
 import zhbert
-from zhbert.tasks.trainer.run_folder import FORMAT_VERSION
+from zhbert.tasks.trainer.saving.run_folder import FORMAT_VERSION
 
 SAVED = ROOT / "tests" / "saved_runs"
 each_run = pytest.mark.parametrize("saved", sorted(SAVED.glob("*/*")), ids=lambda path: path.name)

@@ -16,11 +16,11 @@ from zhbert import UserError
 from zhbert.data.masking import mask, swap_second_texts
 from zhbert.data.notes import Notes
 from zhbert.model.weights import read_weights
+from zhbert.tasks.answers.thresholds import choose_thresholds
 from zhbert.tasks.pair import Pair
 from zhbert.tasks.pretrain import Pretrain
 from zhbert.tasks.qa import Qa
-from zhbert.tasks.qa_metrics import best_match
-from zhbert.tasks.thresholds import choose_thresholds
+from zhbert.tasks.scoring.qa_metrics import best_match
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 

@@ -31,10 +31,10 @@ from zhbert.data.notes import Notes
 from zhbert.model.masked_lm import vocabulary_logits
 from zhbert.model.row_packing import RowPacking
 from zhbert.report import report_run
-from zhbert.tasks.prepare import prepare
+from zhbert.tasks.preparing.prepare import prepare
 from zhbert.tasks.registry import TASKS
-from zhbert.tasks.trainer.launch import launch
-from zhbert.tasks.trainer.signals import Interrupted
+from zhbert.tasks.trainer.launching.launch import launch
+from zhbert.tasks.trainer.launching.signals import Interrupted
 from zhbert.tasks.trainer.step import Stepper
 
 CPU = torch.device("cpu")

@@ -12,12 +12,12 @@ from dataclasses import fields
 from typing import get_args
 
 from . import commands
+from .configs.console import speaks
 from .configs.errors import UserError
 from .configs.settings import Hardware, Reading, Settings, flag
 from .tasks.registry import TASKS
-from .tasks.trainer.outcomes import RankFailure
-from .tasks.trainer.progress import speaks
-from .tasks.trainer.signals import Interrupted
+from .tasks.trainer.launching.outcomes import RankFailure
+from .tasks.trainer.launching.signals import Interrupted
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .configs.console import say, speaks
 from .configs.errors import UserError, refuse_existing
 from .configs.resolve import validate
 from .configs.settings import Hardware, Reading, Settings
@@ -18,7 +19,6 @@ from .data.notes import Notes
 from .data.records import Record, to_json
 from .data.sources import find_splits
 from .tasks.registry import entry_for, reader_for
-from .tasks.trainer.progress import say, speaks
 
 if TYPE_CHECKING:
     from .predictor import Predictor
@@ -31,7 +31,7 @@ def train(**options: Any) -> None:
     """Fine-tune a model."""
     from . import training
     from .display import show_predictions, show_scores
-    from .tasks.trainer.run_folder import RunFolder
+    from .tasks.trainer.saving.run_folder import RunFolder
 
     run = training.train(**options)
     if not speaks():

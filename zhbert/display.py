@@ -11,7 +11,7 @@ from .data import check
 from .data.records import Record
 from .data.splits import Split
 from .data.tokenizer import Tokenizer
-from .tasks.metrics import Scores, headline
+from .tasks.scoring.metrics import Scores, headline
 
 _LABEL_SCORES = ("precision", "recall", "f1")
 _MOST_LABELS_SHOWN, _LONGEST_SHOWN = 100, 80

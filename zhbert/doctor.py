@@ -12,12 +12,12 @@ import torch
 
 from .configs.errors import UserError
 from .configs.settings import Hardware
-from .tasks.trainer.devices import choose_devices, parse_gpus
-from .tasks.trainer.distributed import World
-from .tasks.trainer.launch import launch
-from .tasks.trainer.outcomes import RankFailure
-from .tasks.trainer.probe import Machine, survey, trial
-from .tasks.trainer.run_folder import library_versions
+from .tasks.trainer.launching.devices import choose_devices, parse_gpus
+from .tasks.trainer.launching.distributed import World
+from .tasks.trainer.launching.launch import launch
+from .tasks.trainer.launching.outcomes import RankFailure
+from .tasks.trainer.launching.probe import Machine, survey, trial
+from .tasks.trainer.saving.run_folder import library_versions
 
 # Only these are shown. Others hold tokens, and addresses with passwords in them.
 _SHOWN = ("CUDA_VISIBLE_DEVICES", "NCCL_P2P_DISABLE", "NCCL_IB_DISABLE", "OMP_NUM_THREADS")

@@ -8,13 +8,13 @@ from .configs.errors import UserError
 from .configs.settings import Hardware
 from .onnx_model import BATCH_TOKENS, GRAPH, OnnxModel
 from .tasks.saved import saved_task
-from .tasks.trainer.devices import choose_devices
 from .tasks.trainer.inference import Inference
+from .tasks.trainer.launching.devices import choose_devices
+from .tasks.trainer.launching.probe import trial
 from .tasks.trainer.memory import explaining_memory
 from .tasks.trainer.precision import choose_precision
-from .tasks.trainer.probe import trial
-from .tasks.trainer.run_folder import read_calibration
-from .tasks.trainer.storage import open_model
+from .tasks.trainer.saving.run_folder import read_calibration
+from .tasks.trainer.saving.storage import open_model
 
 CPU = torch.device("cpu")
 

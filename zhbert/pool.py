@@ -22,8 +22,8 @@ from .configs.errors import UserError
 from .configs.settings import Hardware
 from .data.records import Record, in_chunks, size_of
 from .opening import open_on
-from .tasks.trainer.launch import child_environment
-from .tasks.trainer.outcomes import RankFailure
+from .tasks.trainer.launching.launch import child_environment
+from .tasks.trainer.launching.outcomes import RankFailure
 
 RECORDS_AT_ONCE = 512
 

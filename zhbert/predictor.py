@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
 
+from .configs.console import say
 from .configs.errors import UserError
 from .configs.resolve import PathLike, validate
 from .configs.settings import Hardware, Reading
@@ -15,15 +16,12 @@ from .data.splits import Split
 from .model.hub import find_model
 from .opening import devices_for, open_on
 from .queries import Query, as_record, is_one_query
-from .tasks.conll import Conll
-from .tasks.evaluation import evaluate
-from .tasks.metrics import Scores
-from .tasks.ner import Ner
 from .tasks.registry import reader_for
 from .tasks.saved import saved_task
+from .tasks.scoring.evaluation import evaluate
+from .tasks.scoring.metrics import Scores
 from .tasks.task import Task
 from .tasks.trainer.inference import Network
-from .tasks.trainer.progress import say
 
 Engine = Callable[[Iterable[Record]], Iterator[tuple[Record, Record]]]
 
@@ -65,13 +63,14 @@ class Predictor:
             refuse_unwritable(page)
         split = self._read(os.fspath(data), validate(Reading, reading))
         pairs: Iterable[tuple[Record, Record]] = self._engine(split)
+        others = self.task.other_scorers()
+        for scorer in others.values():
+            pairs = scorer.watch(pairs)
         if page:
-            pairs = list(pairs)
-            write_report(page, self.task, self._run, Path(split.name).name, pairs)
-        if not isinstance(self.task, Ner):
-            return evaluate(self.task, pairs)
-        conll = Conll()
-        return evaluate(self.task, conll.watch(pairs)) | {"conll": conll.scores()}
+            scores = write_report(page, self.task, self._run, Path(split.name).name, list(pairs))
+        else:
+            scores = evaluate(self.task, pairs)
+        return scores | {name: scorer.scores() for name, scorer in others.items()}
 
     def _read(self, data: str, reading: Reading) -> Split:
         sources = find_splits(data, say)
@@ -80,12 +79,7 @@ class Predictor:
         if objection := self.task.objection(split.profile):
             raise UserError(f"{split.name} {objection}")
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
-        nests = self.task.head == "span" and self.task.describe()["overlaps"]
-        if split.profile.overlapping and not nests:
-            notes.append(
-                f"{split.profile.overlapping:,} entities overlap an earlier one. "
-                "This model cannot express both, and is scored on all."
-            )
+        notes += self.task.caveats(split.profile)
         say("\n".join([f"Scoring {len(split):,} records of {split.name}", *notes]))
         return split
 

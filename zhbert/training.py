@@ -6,20 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .configs.console import say
 from .configs.errors import UserError
 from .configs.resolve import PathLike, overlay, read_recipe, validate
 from .configs.settings import CHANGEABLE_ON_RESUME, DATA_SOURCES, PATHS, Reading, Settings, flag
 from .model.hub import find_model
 from .report import report_run
-from .tasks.prepare import prepare
-from .tasks.registry import TASKS, reader_for
-from .tasks.trainer.devices import choose_devices
-from .tasks.trainer.distributed import under_torchrun
+from .tasks.preparing.prepare import prepare
+from .tasks.registry import TASKS, entry_for
 from .tasks.trainer.fit import fit
-from .tasks.trainer.launch import launch
-from .tasks.trainer.progress import say
-from .tasks.trainer.rendezvous import parse_rendezvous
-from .tasks.trainer.run_folder import Run, RunFolder, read_task
+from .tasks.trainer.launching.devices import choose_devices
+from .tasks.trainer.launching.distributed import under_torchrun
+from .tasks.trainer.launching.launch import launch
+from .tasks.trainer.launching.rendezvous import parse_rendezvous
+from .tasks.trainer.saving.run_folder import Run, RunFolder, read_task
 
 __all__ = ["Run", "train"]
 
@@ -47,7 +47,7 @@ def train(
     elif task is None:
         raise UserError("Name a task, as in `train ner`, or a run to continue with --resume RUN.")
     else:
-        reader_for(task)
+        entry_for(task)  # refuses an unknown name
         settings = validate(Settings, _with_teachers(task, given))
         if settings.output:
             RunFolder(Path(settings.output).expanduser()).refuse_if_used()

@@ -1,11 +1,11 @@
 """The end of a run: from the best model's predictions to its calibration, report and scores."""
 
 from ...data.records import Pairs, size_of
-from ..calibration import UNCALIBRATED, Calibration
-from ..metrics import outcomes_of
+from ..scoring.calibration import UNCALIBRATED, Calibration
+from ..scoring.metrics import outcomes_of
 from .job import Job
 from .progress import Progress
-from .run_folder import Run, RunFolder
+from .saving.run_folder import Run, RunFolder
 
 
 def conclude(job: Job, run: RunFolder, predictions: dict[str, Pairs], progress: Progress) -> Run:

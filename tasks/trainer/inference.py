@@ -11,7 +11,7 @@ from torch import Tensor
 from ...configs.errors import UserError
 from ...data.batching import Example, collate, within_budget
 from ...data.records import Record, in_chunks, size_of
-from ..calibration import UNCALIBRATED, Calibration
+from ..scoring.calibration import UNCALIBRATED, Calibration
 from ..task import Task
 from .memory import explaining_memory
 from .precision import autocast

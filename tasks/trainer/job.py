@@ -8,7 +8,7 @@ from ...data.batching import Example
 from ...data.records import Pairs, Record
 from ...model import BertConfig
 from ..task import Task
-from .run_folder import RunFolder
+from .saving.run_folder import RunFolder
 
 
 @dataclass

@@ -12,18 +12,18 @@ from ...data.batching import BatchOrder, length
 from ...data.records import Pairs, Record
 from ...model.heads import Head
 from ...model.weights import load_weights
-from ..metrics import Scores
+from ..scoring.metrics import Scores
 from .averaging import Average
-from .checkpoint import Checkpoints, Position
 from .conclusion import conclude
-from .distributed import World
 from .inference import Inference
 from .job import Job
+from .launching.distributed import World
+from .launching.signals import Interrupted, StopRequest
 from .progress import Progress
-from .run_folder import Run, RunFolder
-from .signals import Interrupted, StopRequest
+from .saving.checkpoint import Checkpoints, Position
+from .saving.run_folder import Run, RunFolder
+from .saving.storage import read_model
 from .step import NotFinite, Stepper
-from .storage import read_model
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 

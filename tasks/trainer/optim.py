@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from ...configs.settings import Settings
 from ...model.heads import Head
-from ...model.weights import PRETRAINED_HEADS
+from ...model.weights import comes_pretrained
 
 
 def peak_rate(name: str, layer_count: int, settings: Settings) -> float:
     """Lower layers hold what is most general, and move least. A new head starts from nothing."""
-    if not name.startswith(("bert.", *PRETRAINED_HEADS)):
+    if not comes_pretrained(name):
         return settings.head_rate
     if name.startswith("bert.embeddings."):
         return settings.lr * settings.rate_decay**layer_count

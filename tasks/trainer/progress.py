@@ -1,39 +1,27 @@
 """What a run shows: notes, a progress bar that becomes plain lines in a log, and curves."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from statistics import mean
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from ..metrics import Scores, headline
+from rich import progress
+from rich.console import Console
+from torch.utils.tensorboard import SummaryWriter
 
-if TYPE_CHECKING:
-    from torch.utils.tensorboard import SummaryWriter
-
-    from .distributed import World
-    from .run_folder import RunFolder
+from ...configs.console import say, speaks
+from ..scoring.metrics import Scores, headline
+from .launching.distributed import World
+from .saving.run_folder import RunFolder
 
 SECONDS_BETWEEN_LINES = 30
 
 
-def speaks() -> bool:
-    """Under torchrun every process runs the same code, and one on each machine reports."""
-    return os.environ.get("LOCAL_RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
-
-
-def say(message: str) -> None:
-    """A closed terminal, or a `tee` that Ctrl-C has killed, must not stop a checkpoint."""
-    if speaks():
-        with suppress(OSError):
-            print(message, file=sys.stderr, flush=True)
-
-
 class Progress:
-    def __init__(self, run: "RunFolder", world: "World") -> None:
+    def __init__(self, run: RunFolder, world: World) -> None:
         self.run, self.world = run, world
         self._open = ExitStack()
         self._curves: SummaryWriter | None = None
@@ -55,10 +43,6 @@ class Progress:
 
     @contextmanager
     def bar(self, done: int, total: int) -> Iterator[None]:
-        from rich import progress
-        from rich.console import Console
-        from torch.utils.tensorboard import SummaryWriter
-
         if self.run.writes:
             # Purging hides the points that a stopped run wrote after its last checkpoint.
             curves = SummaryWriter(str(self.run.path / "tensorboard"), purge_step=done + 1)

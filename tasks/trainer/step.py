@@ -14,7 +14,7 @@ from ...configs.settings import Settings
 from ...data.batching import Example, collate, deal, micro_batches
 from ...model.heads import Head
 from ..task import Task
-from .distributed import World
+from .launching.distributed import World
 from .objective import Objective
 from .optim import Optimiser
 from .replay import Replayer

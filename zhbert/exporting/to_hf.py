@@ -13,12 +13,12 @@ from safetensors.torch import save
 from tokenizers import Regex, decoders, normalizers, pre_tokenizers
 from torch import nn
 
+from ..configs.console import say
 from ..configs.errors import UserError
 from ..data.tokenizer import LOOKALIKES, Tokenizer
 from ..model import BertConfig
 from ..model.weights import stored_form
 from ..tasks.task import Task
-from ..tasks.trainer.progress import say
 
 _SPECIAL = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "cls", "sep", "pad", "mask")}
 _INVISIBLE = r"[\p{Zs}\p{Zl}\p{Zp}\p{Cc}\p{Cf}]"

@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
+from ..configs.console import say
 from ..configs.errors import UserError
 from ..configs.settings import Reading
 from ..data.batching import collate, within_budget
@@ -26,7 +27,6 @@ from ..model.packing import NoPacking
 from ..onnx_model import DECODER_WEIGHTS, GRAPH, INPUTS, OnnxModel, require
 from ..tasks.registry import reader_for
 from ..tasks.task import Task
-from ..tasks.trainer.progress import say
 
 # The outputs' distance from torch's, as a share of their size.
 MOST_ERROR, MOST_ERROR_INT8 = 1e-3, 0.25

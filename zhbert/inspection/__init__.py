@@ -18,8 +18,8 @@ from ..opening import CPU
 from ..pages import refuse_unwritable, render, title_of, write_new
 from ..queries import as_record, from_arguments
 from ..tasks.saved import saved_task
-from ..tasks.trainer.run_folder import read_calibration
-from ..tasks.trainer.storage import open_model
+from ..tasks.trainer.saving.run_folder import read_calibration
+from ..tasks.trainer.saving.storage import open_model
 from .forward_pass import follow, token_table
 from .verdict import Explainer
 

@@ -11,7 +11,7 @@ from ..data.records import Record
 from ..model import watch
 from ..model.heads import Head
 from ..opening import CPU
-from ..tasks.calibration import Calibration, log_odds
+from ..tasks.scoring.calibration import Calibration, log_odds
 from ..tasks.task import Encoded, Task
 from ..tasks.trainer.inference import Inference
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..data.records import Pairs
-from ..tasks.evaluation import evaluate
-from ..tasks.metrics import Scores, count, headline, micro
+from ..tasks.scoring.evaluation import evaluate
+from ..tasks.scoring.metrics import Scores, count, headline, micro
+from ..tasks.scoring.verdicts import MISSED, RIGHT, SPURIOUS, WRONG_BOUNDARY, Verdict
 from ..tasks.task import Task
-from ..tasks.verdicts import MISSED, RIGHT, SPURIOUS, WRONG_BOUNDARY, Verdict
 from .passages import ranked_passages
 from .seen import SeenEntities
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..data.records import Record
 from ..data.windows import SENTENCE_ENDS
-from ..tasks.verdicts import KINDS, RIGHT, Verdict
+from ..tasks.scoring.verdicts import KINDS, RIGHT, Verdict
 
 PASSAGE_LENGTH = 300
 LONGEST_SHOWN = 2000  # of a text that is answered as a whole, and so cannot be split

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ..data.records import Record
-from ..tasks.trainer.storage import write_text
+from ..tasks.trainer.saving.storage import write_text
 
 FILE = "seen-entities.txt"
 

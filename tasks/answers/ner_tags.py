@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from ..data.batching import NO_LABEL, Example, labelled_tokens
-from ..data.notes import Notes
-from ..data.records import Span
-from ..data.tagging import Bioes, longest_first, without_overlaps
-from ..data.windows import Window
-from ..model import BertConfig
-from ..model.crf_head import CrfTagger
-from ..model.heads import TokenClassifier
+from ...data.batching import NO_LABEL, Example, labelled_tokens
+from ...data.notes import Notes
+from ...data.records import Span
+from ...data.tagging import Bioes, longest_first, without_overlaps
+from ...data.windows import Window
+from ...model import BertConfig
+from ...model.crf_head import CrfTagger
+from ...model.heads import TokenClassifier
+from ..task import Encoded, Outputs, Weights
 from .tag_decoding import best_spans, legal_steps
-from .task import Encoded, Outputs, Weights
 
 
 class TagHead:

@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..configs.errors import UserError
-from ..configs.settings import Settings, flag
-from ..data.splits import Profile
-from ..data.tokenizer import Tokenizer
-from ..model import BertConfig
-from ..model.heads import Head
-from ..model.hub import find_model
-from ..model.weights import without_weights
-from .registry import task_named
-from .saved import saved_task
-from .task import Task
-from .trainer.run_folder import RunFolder, trained_head
+from ...configs.errors import UserError
+from ...configs.settings import Settings, flag
+from ...data.splits import Profile
+from ...data.tokenizer import Tokenizer
+from ...model import BertConfig
+from ...model.heads import Head
+from ...model.hub import find_model
+from ...model.weights import without_weights
+from ..registry import task_named
+from ..saved import saved_task
+from ..task import Task
+from ..trainer.saving.run_folder import RunFolder, trained_head
 
 PRETRAINING_ONLY = ("whole_words", "next_sentence")
 

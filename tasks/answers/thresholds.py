@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.records import Pairs, labels_of
+from ...data.records import Pairs, labels_of
 
 CANDIDATES = np.arange(1, 20) / 20
 FEWEST_ANSWERS = 50  # to choose by. A rarer label's own threshold would only fit dev's luck.

@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..configs.errors import UserError
-from ..data.batching import Example
-from ..data.cache import cached, key_of, open_table, write_table
-from ..data.notes import Notes
-from ..data.records import in_chunks, size_of, with_any_answer
-from ..data.splits import Split
-from .task import Task
+from ...configs.errors import UserError
+from ...data.batching import Example
+from ...data.cache import cached, key_of, open_table, write_table
+from ...data.notes import Notes
+from ...data.records import in_chunks, size_of, with_any_answer
+from ...data.splits import Split
+from ..task import Task
 
 # Few enough to be gone before the garbage collector's slow, full passes take an interest.
 CHUNK = 128
@@ -39,7 +39,7 @@ def training_examples(
     task: Task, split: Split, labelled: bool = True
 ) -> tuple[Sequence[Example], Notes]:
     """Each example also has the `place` of its record in the file."""
-    files = {Path(inspect.getfile(type(task))), *Path(__file__).parent.glob("*.py")}
+    files = {Path(inspect.getfile(type(task))), *Path(__file__).parents[1].rglob("*.py")}
     code = [file.read_bytes() for file in sorted(files)]
     key = key_of(split.key, code, task.name, task.describe(), task.tokenizer.to_json())
     folder = cached("features", key, lambda into: _store(task, split, labelled, into))

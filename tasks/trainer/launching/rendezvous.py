@@ -5,8 +5,8 @@ import socket
 
 import psutil
 
-from ...configs.errors import UserError
-from ...configs.settings import Hardware
+from ....configs.errors import UserError
+from ....configs.settings import Hardware
 
 
 def parse_rendezvous(hardware: Hardware) -> tuple[str, int] | None:

@@ -1,15 +1,23 @@
 """Precision, recall and F1, from counts."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol
 
+from ...data.records import Record
 from .verdicts import RIGHT, Verdict
 
 Counts = Counter[tuple[str, str]]  # ("gold", "predicted" or "correct", label)
 Scores = dict[str, Any]
 MILLIONTHS = 10**6  # Fractions are counted in these: whole numbers add up alike in any order.
+
+
+class Scorer(Protocol):
+    """It watches the (gold, predicted) records go by, and then has its scores."""
+
+    def watch(self, pairs: Iterable[tuple[Record, Record]]) -> Iterator[tuple[Record, Record]]: ...
+    def scores(self) -> Scores: ...
 
 
 def tally(gold: Iterable[str], predicted: Iterable[str], correct: Iterable[str]) -> Counts:

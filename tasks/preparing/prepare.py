@@ -5,22 +5,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..configs.by_size import sized
-from ..configs.errors import UserError
-from ..configs.resolve import validate
-from ..configs.settings import PATHS, Reading, Settings
-from ..data.check import problems
-from ..data.records import Pairs, Record
-from ..data.sources import SAMPLES, Source, find_splits
-from ..data.splits import Split, load_splits
-from ..model.hub import find_model
+from ...configs.by_size import sized
+from ...configs.console import say
+from ...configs.errors import UserError
+from ...configs.resolve import validate
+from ...configs.settings import PATHS, Reading, Settings
+from ...data.check import problems
+from ...data.records import Pairs, Record
+from ...data.sources import SAMPLES, Source, find_splits
+from ...data.splits import Split, load_splits
+from ...model.hub import find_model
+from ..registry import entry_for, reader_for, script_for, task_named
+from ..task import Task
+from ..trainer.job import Job
+from ..trainer.saving.run_folder import RunFolder
+from ..trainer.saving.storage import WEIGHTS
 from .features import WithUnlabelled, training_examples
 from .origin import task_and_config
-from .registry import entry_for, reader_for, script_for, task_named
-from .task import Task
-from .trainer.job import Job
-from .trainer.progress import say
-from .trainer.run_folder import RunFolder
 
 Reporter = Callable[[Iterable[Record], Task, RunFolder, dict[str, Pairs]], None]
 
@@ -32,7 +33,7 @@ def prepare(
     splits = _read_splits(task_name, settings)
     data = {name: _fingerprint(split.name, split.digest) for name, split in splits.items()}
     if settings.teacher:
-        weights = find_model(Path(settings.teacher)) / "model.safetensors"
+        weights = find_model(Path(settings.teacher)) / WEIGHTS
         data["teacher"] = _fingerprint(str(weights), Source.at(weights).digest())
     if resume:
         _refuse_changed_data(resume, data)

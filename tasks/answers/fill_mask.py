@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.masking import choose_hidden
-from ..data.records import Record
-from ..data.tokenizer import Tokenizer, Tokens
-from ..model.masked_lm import vocabulary_logits
-from .task import Encoded, Outputs, Weights
+from ...data.masking import choose_hidden
+from ...data.records import Record
+from ...data.tokenizer import Tokenizer, Tokens
+from ...model.masked_lm import vocabulary_logits
+from ..task import Encoded, Outputs, Weights
 
 MASK, CANDIDATES, ROWS_AT_ONCE = "[MASK]", 5, 512
 

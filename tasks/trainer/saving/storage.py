@@ -14,12 +14,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from ...configs.errors import UserError
-from ...model import BertConfig
-from ...model.heads import Head
-from ...model.weights import load_weights, read_weights, without_weights
-from ..task import Task
+from ....configs.errors import UserError
+from ....model import BertConfig
+from ....model.heads import Head
+from ....model.weights import load_weights, read_weights, without_weights
+from ...task import Task
 
+WEIGHTS = "model.safetensors"
 DAMAGE = (SafetensorError, OSError, ValueError, KeyError, TypeError)  # what reading can raise
 
 
@@ -61,7 +62,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 def read_model(folder: Path) -> dict[str, Tensor]:
     """Any model's weights. Those that we wrote must also match their checksum."""
-    tensors, path = read_weights(folder), folder / "model.safetensors"
+    tensors, path = read_weights(folder), folder / WEIGHTS
     header = _header(path) if path.exists() else {}
     if "crc32" in header and _checksum(tensors, header["zhbert"]) != header["crc32"]:
         raise UserError(f"{path} is damaged: its checksum is wrong. Copy it again.")

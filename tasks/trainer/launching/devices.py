@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import torch
 
-from ...configs.errors import UserError
-from ...configs.settings import Hardware
+from ....configs.console import say
+from ....configs.errors import UserError
+from ....configs.settings import Hardware
 from .diagnosis import explain_card, explain_machine
 from .distributed import under_torchrun
 from .probe import Machine, survey
-from .progress import say
 
 MOST_PROCESSES = 64
 

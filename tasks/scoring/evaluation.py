@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..data.records import Record
+from ...data.records import Record
+from ..task import Task
 from .calibration import Outcome, reliability
 from .metrics import Counts, Scores, outcomes_of
-from .task import Task
 
 RESAMPLES, COVERAGE = 1000, 0.95
 

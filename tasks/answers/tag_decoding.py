@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..data.records import Span
-from ..data.tagging import Bioes
-from ..model.crf import Transitions, best_paths, stretch_probabilities
+from ...data.records import Span
+from ...data.tagging import Bioes
+from ...model.crf import Transitions, best_paths, stretch_probabilities
 
 LONGEST_PIECE = 1024
 

@@ -8,23 +8,22 @@ import time
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import torch
 import yaml
 from filelock import FileLock, Timeout
 from torch import nn
 
-from ...configs.errors import UserError
-from ...data.records import Record
-from ...model.weights import stored_form
-from ..calibration import UNCALIBRATED, Calibration
-from ..metrics import Scores
-from .storage import DAMAGE, read_about, read_tensors, write_tensors, write_text
-
-if TYPE_CHECKING:
-    from ..task import Task
-    from .job import Job
+from ....configs.errors import UserError
+from ....configs.settings import Settings
+from ....data.records import Record
+from ....model import BertConfig
+from ....model.weights import stored_form
+from ...scoring.calibration import UNCALIBRATED, Calibration
+from ...scoring.metrics import Scores
+from ...task import Task
+from .storage import DAMAGE, WEIGHTS, read_about, read_tensors, write_tensors, write_text
 
 FORMAT_VERSION = 3
 _LIBRARIES = ("zhbert", "tokenizers", "safetensors", "datasets", "numpy")
@@ -51,11 +50,11 @@ class RunFolder:
 
     def __init__(self, path: Path, writes: bool = False) -> None:
         self.path, self.writes = path, writes
-        self.model, self.checkpoints, self.logs = (
-            path / "model",
-            path / "checkpoints",
-            path / "logs",
-        )
+        self.model = path / "model"
+        self.checkpoints = path / "checkpoints"
+        self.logs = path / "logs"
+        self._config = path / "config.yaml"
+        self._weights = self.model / WEIGHTS
 
     @staticmethod
     def reserve(task_name: str) -> Path:
@@ -99,33 +98,32 @@ class RunFolder:
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
-    @property
-    def _config(self) -> Path:
-        return self.path / "config.yaml"
-
-    def begin(self, job: "Job") -> None:
+    def begin(
+        self, task: Task, model: BertConfig, settings: Settings, data: object, resumed: bool
+    ) -> None:
         """Write everything but the weights."""
         if not self.writes:
             return
-        if job.resume:
+        if resumed:
             for unfinished in self.path.rglob(".unfinished"):
                 shutil.rmtree(unfinished)
         elif self.has_config():
             raise self._exists()
         self.model.mkdir(exist_ok=True)
         self.checkpoints.mkdir(exist_ok=True)
-        task, version = job.task, {"format_version": FORMAT_VERSION, "task": job.task.name}
         self.write_task(task)
-        write_text(self.model / "config.json", job.config.to_json())
+        write_text(self.model / "config.json", model.to_json())
         write_text(self.model / "tokenizer.json", task.tokenizer.to_json())
-        config = version | {
-            "settings": asdict(job.settings),
-            "data": job.data,
+        config = {
+            "format_version": FORMAT_VERSION,
+            "task": task.name,
+            "settings": asdict(settings),
+            "data": data,
             "versions": library_versions(),
         }
         write_text(self._config, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
 
-    def write_task(self, task: "Task") -> None:
+    def write_task(self, task: Task) -> None:
         about = {"format_version": FORMAT_VERSION, "task": task.name} | task.describe()
         write_text(self.model / "task.json", _json(about))
 
@@ -141,20 +139,20 @@ class RunFolder:
     def best(self) -> dict[str, Any] | None:
         """The kept model's step and dev scores, which are stored in the same file as it."""
         try:
-            return read_about(self.model / "model.safetensors")
+            return read_about(self._weights)
         except DAMAGE:
             return None
 
     def has_model(self) -> bool:
         try:
-            return bool(read_tensors(self.model / "model.safetensors"))
+            return bool(read_tensors(self._weights))
         except DAMAGE:
             return False
 
     def keep(self, model: nn.Module, step: int, scores: Scores) -> None:
         if self.writes:
             about = {"step": step, "dev": scores}
-            write_tensors(self.model / "model.safetensors", stored_form(model), about)
+            write_tensors(self._weights, stored_form(model), about)
 
     def keep_if_best(self, model: nn.Module, step: int, scores: Scores, metric: str) -> None:
         """Of two with the same score the later one stays: it has had more training."""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from ...configs.errors import UserError
-from ...model.weights import load_weights, stored_form
-from .averaging import Average
-from .distributed import World
-from .optim import Optimiser
+from ....configs.errors import UserError
+from ....model.weights import load_weights, stored_form
+from ..averaging import Average
+from ..launching.distributed import World
+from ..optim import Optimiser
 from .run_folder import FORMAT_VERSION, RunFolder
 from .storage import DAMAGE, read_about, read_tensors, write_tensors
 

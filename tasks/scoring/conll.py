@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ..data.records import Record, spans_of
-from ..data.tagging import longest_first, without_overlaps
+from ...data.records import Record, spans_of
+from ...data.tagging import longest_first, without_overlaps
 from .metrics import Counts, Scores, micro, tally
 
 

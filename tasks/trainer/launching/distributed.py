@@ -17,8 +17,8 @@ import torch
 import torch.distributed as dist
 from torch.nn.parallel import comm
 
-from ...configs.errors import UserError
-from .precision import choose_precision
+from ....configs.errors import UserError
+from ..precision import choose_precision
 
 Value = TypeVar("Value")
 
@@ -83,11 +83,8 @@ def join(devices: list[torch.device], timeout: float) -> Iterator[World]:
         return
     limit = timedelta(seconds=timeout)
     dist.init_process_group("gloo", timeout=limit)
-    world.rank, world.size, world.is_leader = (
-        dist.get_rank(),
-        dist.get_world_size(),
-        local_rank == 0,
-    )
+    world.rank, world.size = dist.get_rank(), dist.get_world_size()
+    world.is_leader = local_rank == 0
     if len(set(world.gather(world.device.type))) > 1:
         raise UserError(
             "Some machines would train on GPUs and some on the CPU. Give each --device."

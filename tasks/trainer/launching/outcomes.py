@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...configs.errors import UserError
+from ....configs.errors import UserError
 from .signals import Interrupted
 
 # From torchrun's summary. It stops the other ranks itself, with signal 15.

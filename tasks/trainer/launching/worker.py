@@ -10,7 +10,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from ...configs.errors import UserError
+from ....configs.errors import UserError
 from .outcomes import Exchange, Outcome
 from .signals import Interrupted
 

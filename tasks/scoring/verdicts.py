@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
-from ..data.records import Record
+from ...data.records import Record
 
 RIGHT, WRONG_BOUNDARY, WRONG_TYPE, MISSED, SPURIOUS, PARTLY_RIGHT, WRONG = KINDS = (
     "right",

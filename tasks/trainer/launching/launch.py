@@ -20,10 +20,10 @@ from typing import TypeVar
 import psutil
 import torch
 
-from ...configs.settings import Hardware
+from ....configs.console import say
+from ....configs.settings import Hardware
 from .distributed import LinkFailure, World, join, under_torchrun
 from .outcomes import Exchange
-from .progress import say
 from .rendezvous import meeting_point
 from .signals import Interrupted, StopRequest
 

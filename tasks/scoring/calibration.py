@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..data.records import Record, answers_of
+from ...data.records import Record, answers_of
 
 Outcome = tuple[float, bool]  # an answer's score, and whether it was right
 

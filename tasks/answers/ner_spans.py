@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from torch import Tensor
 
-from ..data.batching import NO_LABEL, Example
-from ..data.notes import Notes
-from ..data.records import Span
-from ..data.tagging import without_overlaps
-from ..data.windows import Window
-from ..model import BertConfig
-from ..model.span_head import SpanScorer, span_scores
-from .task import Encoded, Outputs, Weights
+from ...data.batching import NO_LABEL, Example
+from ...data.notes import Notes
+from ...data.records import Span
+from ...data.tagging import without_overlaps
+from ...data.windows import Window
+from ...model import BertConfig
+from ...model.span_head import SpanScorer, span_scores
+from ..task import Encoded, Outputs, Weights
 
 
 class SpanHead:

@@ -1,0 +1,1 @@
+"""All that happens before the ranks start. Start reading at `prepare.py`."""

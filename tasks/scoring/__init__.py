@@ -1,0 +1,1 @@
+"""From predictions to verdicts, from verdicts to counts, and from counts to scores."""

@@ -1,0 +1,1 @@
+"""What a run keeps on disk. Start reading at `run_folder.py`."""

@@ -1,0 +1,28 @@
+"""The weights that a run starts from."""
+
+from ...model.heads import Head
+from ...model.hub import find_model
+from ...model.weights import PRETRAINED_HEADS, comes_pretrained, load_weights, stored_names
+from .job import Job
+from .saving.run_folder import trained_head
+from .saving.storage import read_model
+
+OPTIONAL_PARTS = ("bert.pooler.", *PRETRAINED_HEADS)  # Many checkpoints are saved without them.
+
+
+def load_start(model: Head, job: Job) -> list[str]:
+    """Returns the parameters that stay random. An earlier run's head is kept if it still fits."""
+    if job.settings.scratch:
+        return list(model.state_dict())
+    folder = find_model(job.settings.model)
+    stored = read_model(folder)
+    has_our_head = trained_head(folder, job.task.name, job.task.labels) == job.task.head
+
+    def is_loaded(name: str) -> bool:
+        if name.startswith(OPTIONAL_PARTS):
+            return stored_names(name)[0] in stored
+        return comes_pretrained(name) or has_our_head
+
+    fresh = [name for name in model.state_dict() if not is_loaded(name)]
+    load_weights(model, stored, job.settings.model, fresh)
+    return fresh
