@@ -62,6 +62,12 @@ def _against_train(split: Split, train: Split) -> list[str]:
     return lines + unknown_labels(split, train.profile.labels)
 
 
+def seen_before(split: Split, learned: np.ndarray, train: Split) -> list[str]:
+    """The texts that an earlier run learned. Those that are in train are reported as that."""
+    seen = np.isin(split.column("text_hash"), np.setdiff1d(learned, train.text_hashes()))
+    return _rows("texts that an earlier run trained on, which flatters the score", seen, split)
+
+
 def unknown_labels(split: Split, trained_on: Iterable[str]) -> list[str]:
     unseen = sorted(set(split.profile.labels) - set(trained_on))
     more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""

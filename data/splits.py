@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 5000
 MOST_HELD_OUT_CHARACTERS = 300_000  # of documents, which can each be as long as a book
+NO_TEXTS = np.zeros(0, dtype=np.int64)
 
 
 @dataclass
@@ -108,8 +109,16 @@ class Split:
     def places(self, rows: Iterable[int]) -> list[str]:
         return [self.table[int(row)]["place"] for row in rows]
 
-    def hold_out(self, seed: int) -> tuple[Self, Self]:
-        """Into train and dev. Records with the same first text stay together."""
+    def text_hashes(self) -> np.ndarray:
+        return np.unique(self.column("text_hash")[self.kept])
+
+    def divide(self, text_hashes: np.ndarray) -> tuple[Self, Self]:
+        """The records with these texts, and the others."""
+        among = np.isin(self.column("text_hash"), text_hashes)
+        return self._only(among), self._only(~among)
+
+    def hold_out(self, seed: int, learned: np.ndarray = NO_TEXTS) -> tuple[Self, Self]:
+        """Into train and dev, which gets no `learned` text. Equal first texts stay together."""
         hashes = self.column("first_hash")
         if self.profile.documents or len(np.unique(hashes)) < 1 / HELD_OUT_SHARE:
             hashes = self.column("text_hash")  # They only share a heading, or a few queries.
@@ -119,11 +128,19 @@ class Split:
         count = min(max(1, round(HELD_OUT_SHARE * len(texts))), MOST_HELD_OUT)
         if self.profile.documents:
             count = min(count, max(1, int(MOST_HELD_OUT_CHARACTERS / self.column("length").mean())))
-        held = np.isin(hashes, np.random.default_rng(seed).choice(texts, count, replace=False))
-        return (
-            replace(self, kept=~held, key=key_of(self.key, "train", seed)),
-            replace(self, kept=held, key=key_of(self.key, "dev", seed)),
-        )
+        new = np.setdiff1d(texts, hashes[np.isin(self.column("text_hash"), learned)])
+        if len(new) < count / 2:
+            raise UserError(
+                f"Give --dev FILE: an earlier run trained this model on nearly all of {self.name}, "
+                "so too little is left to hold out."
+            )
+        chosen = np.random.default_rng(seed).choice(new, min(count, len(new)), replace=False)
+        held = np.isin(hashes, chosen)
+        return self._only(~held), self._only(held)
+
+    def _only(self, rows: np.ndarray) -> Self:
+        kept = self.kept & rows
+        return replace(self, kept=kept, key=key_of(self.key, np.packbits(kept).tobytes()))
 
 
 def load_splits(

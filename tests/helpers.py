@@ -246,6 +246,10 @@ def report_listings(page):
     return [json.loads(x) for x in re.findall('application/json">(.*?)</script>', page.read_text())]
 
 
+def dev_places(run):
+    return {row[0] for row in report_listings(Path(run, "report.html"))[0]["rows"]}
+
+
 def assert_identical(run, other):
     torch.testing.assert_close(last_state(run), last_state(other), rtol=0, atol=0)
     best, other_best = (load_file(Path(r, "model/model.safetensors")) for r in (run, other))

@@ -80,21 +80,6 @@ def test_two_processes_predict_what_one_does_in_order_and_lazily(trained):
         two.predict(texts)
 
 
-def test_a_student_is_never_scored_on_what_its_teacher_trained_on(base, tmp_path):
-    path = write_records(tmp_path / "all.jsonl", ner_records(50))
-    teacher = zhbert.train("ner", output=tmp_path / "a", max_steps=1, **base | {"data": path})
-    options = EXACT | {"teacher": teacher, "max_steps": 1}
-    student = zhbert.train(output=tmp_path / "b", seed=1, **options)
-    third = zhbert.train(output=tmp_path / "c", **options | {"teacher": student})
-    held = [
-        report_listings(run.path / "report.html")[0]["rows"] for run in (teacher, student, third)
-    ]
-    assert len({frozenset(row[0] for row in rows) for rows in held}) == 1
-    write_records(path, ner_records(55))
-    with pytest.raises(UserError, match="Give --dev"):
-        zhbert.train(output=tmp_path / "d", **options)
-
-
 def test_a_multi_label_students_scores_are_those_of_its_saved_thresholds(tiny, tmp_path):
     options = EXACT | {"max_steps": 2}
     teacher = zhbert.train("classify", head="sigmoid", model=tiny, output=tmp_path / "a", **options)

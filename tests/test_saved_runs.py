@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from helpers import ROOT, assert_close_records
+from helpers import ROOT, assert_close_records, dev_places
 
 import zhbert
 from zhbert.tasks.trainer.saving.run_folder import FORMAT_VERSION
@@ -29,3 +29,7 @@ def test_it_resumes_from_its_checkpoint(saved, tmp_path, capsys):
     run = zhbert.train(resume=shutil.copytree(saved / "run", tmp_path / "run"), data=saved / "data")
     assert "Resuming after step 110" in capsys.readouterr().err
     assert list(run.metrics) == ["dev", "test"]
+    if (held_out := saved / "held-out.json").exists():
+        (run.path / "metrics.json").unlink()
+        zhbert.train(resume=run)  # now from the current format
+        assert dev_places(run) == set(json.loads(held_out.read_bytes()))

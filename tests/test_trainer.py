@@ -50,7 +50,7 @@ def test_a_task_learns_and_evaluate_repeats_its_scores(trained, task, metric):
 def test_the_run_folder(trained):
     run = trained["ner"].path
     config = yaml.safe_load((run / "config.yaml").read_text())
-    assert (config["format_version"], config["task"], config["settings"]["lr"]) == (3, "ner", 3e-3)
+    assert (config["format_version"], config["task"], config["settings"]["lr"]) == (4, "ner", 3e-3)
     assert config["versions"]["torch"] == torch.__version__
     assert [len(config["data"][split]["sha256"]) for split in ("train", "dev", "test")] == [64] * 3
     assert "dev after step 200" in (run / "logs" / "rank-0.log").read_text()

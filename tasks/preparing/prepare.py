@@ -8,7 +8,6 @@ from pathlib import Path
 from ...configs.by_size import sized
 from ...configs.console import say
 from ...configs.errors import UserError
-from ...configs.resolve import validate
 from ...configs.settings import PATHS, Reading, Settings
 from ...data.check import problems
 from ...data.records import Pairs, Record
@@ -22,6 +21,7 @@ from ..trainer.saving.run_folder import RunFolder
 from ..trainer.saving.storage import WEIGHTS
 from .features import WithUnlabelled, training_examples
 from .origin import task_and_config
+from .separation import separate
 
 Reporter = Callable[[Iterable[Record], Task, RunFolder, dict[str, Pairs]], None]
 
@@ -37,24 +37,18 @@ def prepare(
         data["teacher"] = _fingerprint(str(weights), Source.at(weights).digest())
     if resume:
         _refuse_changed_data(resume, data)
-    unlabelled = splits.pop("unlabelled", None)
+    labelled = {name: split for name, split in splits.items() if name != "unlabelled"}
 
     task, config = task_and_config(task_name, settings, splits["train"].profile, resume)
-    for split in splits.values():
+    for split in labelled.values():
         if objection := task.objection(split.profile):
             raise UserError(f"{split.name} {objection}")
-    notes = problems(splits, task.tokenizer)
-    if "dev" not in splits:
-        splits["train"], splits["dev"] = splits["train"].hold_out(_hold_out_seed(settings, data))
-        notes.append(
-            f"No dev file: held out {len(splits['dev']):,} training records, chosen by the seed, "
-            "to pick the best model."
-        )
+    separated = separate(task_name, splits, settings, resume)
+    splits, notes = separated.splits, problems(labelled, task.tokenizer) + separated.notes
     examples, example_notes = training_examples(task, splits["train"])
     notes += [f"train: {line}" for line in example_notes.lines(splits["train"].name)]
-    if unlabelled:
+    if unlabelled := splits.get("unlabelled"):
         examples = WithUnlabelled(examples, training_examples(task, unlabelled, labelled=False)[0])
-        splits["unlabelled"] = unlabelled
 
     settings = replace(
         sized(_with_absolute_paths(settings), len(examples)),
@@ -73,6 +67,7 @@ def prepare(
         data=data,
         report=partial(report, splits["train"]),
         notes=[*_summary(task, splits), *notes],
+        learned=separated.learned,
         resume=resume,
     )
 
@@ -112,20 +107,6 @@ def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:
     if path := settings.unlabelled:  # The reading options describe the labelled files.
         splits["unlabelled"] = Split.load(Source.at(path), entry.read_inputs, Reading())
     return splits
-
-
-def _hold_out_seed(settings: Settings, data: Mapping[str, dict[str, str]]) -> int:
-    """A student can only be scored on what its teacher did not train on."""
-    if not settings.teacher:
-        return settings.seed
-    run = RunFolder(Path(settings.teacher).expanduser())
-    before = run.read_config() if run.has_config() else None
-    its = before["data"] if before else {}
-    if not before or "dev" in its or its["train"]["sha256"] != data["train"]["sha256"]:
-        raise UserError(
-            f"Give --dev FILE: the teacher may have trained on any part of {data['train']['path']}."
-        )
-    return _hold_out_seed(validate(Settings, before["settings"]), data)
 
 
 def _fingerprint(path: str, digest: str) -> dict[str, str]:

@@ -40,6 +40,7 @@ def refuse_different_jobs(job: Job, world: World) -> None:
         for split in ("train", "dev", "test", "unlabelled", "teacher")
     }
     mine |= {"--model": (job.config, job.task.tokenizer.to_json()), "--resume": bool(job.resume)}
+    mine["the texts learned so far"] = {name: int(h.sum()) for name, h in job.learned.items()}
     for rank, theirs in enumerate(everyone := world.gather(mine)):
         if differing := [name for name in mine if theirs[name] != everyone[0][name]]:
             raise UserError(

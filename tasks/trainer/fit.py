@@ -29,7 +29,8 @@ def fit(job: Job, world: World) -> Run:
     memory = explaining_memory(world.device, job.settings.micro_batch_tokens, job.task.max_length)
     try:
         with memory, shared_folder(job, world) as run, Progress(run, world) as progress:
-            run.begin(job.task, job.config, job.settings, job.data, resumed=bool(job.resume))
+            run.begin(job.task, job.config, job.learned, resumed=bool(job.resume))
+            run.write_config(job.task.name, job.settings, job.data)
             trainer = Trainer(job, model.to(world.device), world, run, _teacher(job, world))
             for note in job.notes:
                 progress.say(note)

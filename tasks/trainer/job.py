@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ...configs.settings import Settings
 from ...data.batching import Example
 from ...data.records import Pairs, Record
@@ -22,4 +24,5 @@ class Job:
     data: dict[str, dict[str, str]]  # each split's, and a teacher's, path and sha256
     report: Callable[[Task, RunFolder, dict[str, Pairs]], None]  # given each split's predictions
     notes: list[str] = field(default_factory=list)
+    learned: dict[str, np.ndarray] = field(default_factory=dict)  # see `separation.py`
     resume: RunFolder | None = None

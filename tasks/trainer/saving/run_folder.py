@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 import yaml
 from filelock import FileLock, Timeout
@@ -25,7 +26,7 @@ from ...scoring.metrics import Scores
 from ...task import Task
 from .storage import DAMAGE, WEIGHTS, read_about, read_tensors, write_tensors, write_text
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _LIBRARIES = ("zhbert", "tokenizers", "safetensors", "datasets", "numpy")
 
 
@@ -53,6 +54,7 @@ class RunFolder:
         self.model = path / "model"
         self.checkpoints = path / "checkpoints"
         self.logs = path / "logs"
+        self.learned = path / "learned-texts.safetensors"
         self._config = path / "config.yaml"
         self._weights = self.model / WEIGHTS
 
@@ -99,9 +101,9 @@ class RunFolder:
         self._lock.release()
 
     def begin(
-        self, task: Task, model: BertConfig, settings: Settings, data: object, resumed: bool
+        self, task: Task, model: BertConfig, learned: dict[str, np.ndarray], resumed: bool
     ) -> None:
-        """Write everything but the weights."""
+        """Write what is known before the first step."""
         if not self.writes:
             return
         if resumed:
@@ -114,9 +116,15 @@ class RunFolder:
         self.write_task(task)
         write_text(self.model / "config.json", model.to_json())
         write_text(self.model / "tokenizer.json", task.tokenizer.to_json())
+        write_tensors(self.learned, {name: torch.tensor(h) for name, h in learned.items()}, {})
+
+    def write_config(self, task_name: str, settings: Settings, data: object) -> None:
+        """From here on the folder is a run, which can be resumed."""
+        if not self.writes:
+            return
         config = {
             "format_version": FORMAT_VERSION,
-            "task": task.name,
+            "task": task_name,
             "settings": asdict(settings),
             "data": data,
             "versions": library_versions(),
@@ -135,6 +143,13 @@ class RunFolder:
             return _of_known_version(yaml.safe_load(self._config.read_bytes()), self._config)
         except (OSError, yaml.YAMLError) as error:
             raise UserError(f"{self.path} is not a whole run folder: {error}") from error
+
+    def read_learned(self) -> dict[str, np.ndarray]:
+        try:
+            stored = read_tensors(self.learned) if self.learned.exists() else {}
+        except DAMAGE as error:
+            raise UserError(f"{self.learned} is damaged: {error}. Copy it again.") from error
+        return {name: hashes.numpy() for name, hashes in stored.items()}
 
     def best(self) -> dict[str, Any] | None:
         """The kept model's step and dev scores, which are stored in the same file as it."""

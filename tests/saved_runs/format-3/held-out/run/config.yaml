@@ -1,0 +1,62 @@
+format_version: 3
+task: ner
+settings:
+  gpus: all
+  device: cpu
+  strategy: ddp
+  nodes: 1
+  rendezvous: null
+  precision: fp32
+  micro_batch_tokens: 4096
+  cuda_graphs: 'on'
+  timeout: 1800
+  format: auto
+  text_column: null
+  label_column: null
+  label_separator: null
+  train: null
+  dev: null
+  test: null
+  data: data
+  model: tiny
+  output: held-out
+  layers: null
+  teacher: null
+  unlabelled: null
+  scratch: null
+  whole_words: 'off'
+  next_sentence: 'off'
+  head: softmax
+  epochs: null
+  max_steps: 120
+  batch_size: 8
+  accumulate: 1
+  max_length: 40
+  lr: 0.01
+  layer_decay: 0.9
+  head_lr: 0.01
+  warmup: 0.1
+  weight_decay: 0.01
+  clip: 1.0
+  dropout: null
+  r_drop: 0.0
+  average: 0.0
+  seed: 42
+  eval_every: 50
+  patience: null
+  save_every: 110
+  keep_checkpoints: 2
+data:
+  train:
+    path: data/train.jsonl
+    sha256: 9fc5c299eadbf651df08709be1142d360ba1a23d64ad547c8a8284288c90756d
+  test:
+    path: data/test.jsonl
+    sha256: c817eb966cf030af827465f997e96c6e9187b0d16a0e37b5a259b22bbbd3a9ee
+versions:
+  zhbert: 0.3.0
+  tokenizers: 0.23.3
+  safetensors: 0.8.0
+  datasets: 5.2.0
+  numpy: 2.4.6
+  torch: 2.13.0+cpu
