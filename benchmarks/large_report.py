@@ -7,14 +7,10 @@ The sentences are the bundled sample's, repeated. A fifth of the entities get a 
 
 import argparse
 import random
-import shutil
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from browsing import new_page, timed
 from tokenizers import Tokenizer as Pieces
 from tokenizers.models import WordPiece
 
@@ -40,13 +36,6 @@ def prediction(gold: Record) -> Record:
     return {"entities": entities}
 
 
-@contextmanager
-def timed(what: str) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    print(f"{what:12} {time.perf_counter() - started:.2f} s")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sentences", type=int, default=50_000)
@@ -57,12 +46,11 @@ def main() -> None:
     )
     pairs = [(gold | {"place": ":1"}, prediction(gold)) for gold in random.choices(sample, k=count)]
     task = Ner(Tokenizer(Pieces(WordPiece({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2}))), [], 512)
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as folder, new_page() as page:
         path = Path(folder, "report.html")
         with timed("write"):
             write_report(path, task, path.parent, "test.jsonl", pairs)
         print(f"{'size':12} {path.stat().st_size / 1e6:.1f} MB")
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         with timed("open"):
             page.goto(path.as_uri())
             page.evaluate(PAINTED)
