@@ -103,6 +103,7 @@ class Settings(Reading, Hardware):
         return self.layer_decay or (1.0 if self.scratch else 0.9)
 
 
+PRETRAINING_ONLY = ("whole_words", "next_sentence")
 DATA_SOURCES = ("train", "dev", "test", "data")
 PATHS = (*DATA_SOURCES, "model", "teacher", "unlabelled", "scratch")
 # None of these changes what is learned. Data may move; its hashes say whether it is the same.

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..configs.errors import UserError
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
+INVISIBLE = ("Zs", "Zl", "Zp", "Cc", "Cf")  # Unicode's categories of blanks and controls
 # Unicode relates these to no plainer character, so its normal forms do not help.
 LOOKALIKES = (
     dict.fromkeys("“”„‟", '"')
@@ -28,9 +30,13 @@ class Tokens(NamedTuple):
     starts: Sequence[int]
     ends: Sequence[int]
 
+    def covering(self, start: int, end: int) -> tuple[int, int]:
+        """From a stretch of characters to that of the tokens that touch it."""
+        return bisect_right(self.ends, start), bisect_left(self.starts, end)
+
 
 def is_visible(character: str) -> bool:
-    return unicodedata.category(character) not in ("Zs", "Zl", "Zp", "Cc", "Cf")
+    return unicodedata.category(character) not in INVISIBLE
 
 
 class Tokenizer:

@@ -42,9 +42,10 @@ class MultiHeadAttention(nn.Module):
 
     def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        has_kernel = hidden.is_cuda or not dropout  # The CPU's has no dropout.
+        has_kernel = hidden.is_cuda or not dropout  # The CPU's kernel cannot do dropout.
         attention = F.scaled_dot_product_attention if self.fused and has_kernel else attend
         contexts = []
+        # Attention needs rectangles, so sentences of similar length are padded together.
         for projected, mask in packing.to_groups(self.query_key_value(hidden)):
             query, key, value = self.split_heads(projected)
             contexts.append(self.merge_heads(attention(query, key, value, mask, dropout)))

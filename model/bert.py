@@ -1,6 +1,6 @@
 """BERT, from token ids to hidden states. Read it from top to bottom.
 
-Shapes, here and in the rest of `model/`:
+Shapes, here and in the rest of `model/`, where some heads add letters of their own:
 
     B  sentences in the batch       H  hidden size
     T  padded sentence length       A  attention heads
@@ -80,21 +80,21 @@ class Embeddings(nn.Module):
         self.segment = nn.Embedding(config.type_vocab_size, config.hidden_size)
         self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = Dropout(config.hidden_dropout_prob)
-        self.packing: type[Packing] | None = None  # None takes the layout that suits the device
+        self.layout: type[Packing] | None = None  # None takes the one that suits the device
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
     ) -> tuple[Tensor, Packing]:
-        if input_ids.shape[1] > self.position.num_embeddings:
+        if input_ids.ndim != 2 or input_ids.shape[1] > self.position.num_embeddings:
             raise ValueError(
-                f"got {input_ids.shape[1]} tokens, and this model has "
-                f"{self.position.num_embeddings} positions; inputs are [batch, tokens]"
+                f"got ids of shape {list(input_ids.shape)}; inputs are [batch, tokens], and this "
+                f"model has {self.position.num_embeddings} positions"
             )
         if attention_mask is None:
             attention_mask = torch.ones_like(input_ids)
         if token_type_ids is None:
             token_type_ids = torch.zeros_like(input_ids)
-        layout = self.packing or (RowPacking if input_ids.is_cuda else Packing)
+        layout = self.layout or (RowPacking if input_ids.is_cuda else Packing)
         packing = layout(attention_mask)
         hidden = (
             self.word(packing.pack(input_ids))
@@ -105,6 +105,8 @@ class Embeddings(nn.Module):
 
 
 class Layers(nn.ModuleList):
+    """A module of its own, so that a GPU can record and replay all the layers as one."""
+
     def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
         for layer in self:
             hidden = layer(hidden, packing)

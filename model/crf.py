@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-MOST_TAGS_FOR_HALVING = 65  # It holds K² numbers a token.
+MOST_TAGS_FOR_HALVING = 65  # Halving holds K² numbers a token: too much for more tags.
 
 
 class Transitions(NamedTuple):

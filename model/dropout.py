@@ -8,7 +8,7 @@ LEVELS = 2**16
 
 
 def drop(values: Tensor, share: float) -> Tensor:
-    """On a CPU, drawing the lots is a tenth of a training step. Here one draw makes four."""
+    """Random numbers are a tenth of a CPU's step, so each 64-bit draw is cut into four."""
     if not share:
         return values
     if values.is_cuda:

@@ -1,4 +1,4 @@
-"""BERT's pre-training heads: guess the hidden tokens, and whether one text follows another."""
+"""BERT's pre-training heads: guess the masked tokens, and whether one text follows another."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ def vocabulary_logits(states: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
 
 
 class MaskedLanguageModel(Head):
-    """Outputs are [B, T, H], for `vocabulary_logits`, which only the hidden tokens are worth."""
+    """Outputs are [B, T, H]. `vocabulary_logits` is costly, so only masked tokens get it."""
 
     uses_pooler = True
 
@@ -39,18 +39,18 @@ class MaskedLanguageModel(Head):
         input_ids: Tensor,
         attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
-        labels: Tensor | None = None,  # [B, T], the hidden tokens' ids, and -100 elsewhere
+        labels: Tensor | None = None,  # [B, T], the masked tokens' ids, and -100 elsewhere
         is_swapped: Tensor | None = None,  # [B], 1 where the second text is from elsewhere
-        swap_weight: Tensor | None = None,  # [B], what that guess counts for, in hidden tokens
+        swap_weight: Tensor | None = None,  # [B], what that guess counts for, in masked tokens
     ) -> Tensor:
         if labels is None:
             return super().forward(input_ids, attention_mask, token_type_ids)
         hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids)
-        is_hidden = labels >= 0
-        states = self.refine(packing.unpack(hidden)[is_hidden])
+        is_masked = labels >= 0
+        states = self.refine(packing.unpack(hidden)[is_masked])
         logits = vocabulary_logits(states, self.decoding_weights()).float()
-        each = F.cross_entropy(logits, labels[is_hidden], reduction="none")
-        losses = each.new_zeros(labels.shape).masked_scatter(is_hidden, each).sum(dim=1)
+        each = F.cross_entropy(logits, labels[is_masked], reduction="none")
+        losses = each.new_zeros(labels.shape).masked_scatter(is_masked, each).sum(dim=1)
         if is_swapped is None or swap_weight is None:
             return losses
         guesses = self.next_sentence(self.bert.pool(hidden, packing)).float()

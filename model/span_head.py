@@ -1,6 +1,7 @@
 """A head that scores every span of a sentence for every label, so that entities may overlap.
 
-The scorer is Jianlin Su's Efficient GlobalPointer. L is the number of labels.
+The scorer is Jianlin Su's Efficient GlobalPointer. L is the number of labels, F that of a token's
+features, and I and J count the tokens that may be first and last.
 """
 
 import math

@@ -11,7 +11,10 @@ from torch import Tensor, nn
 
 from .attention import attention_scores
 from .bert import Bert, EncoderLayer
+from .config import BertConfig
 from .packing import Packing
+
+Heads = Collection[int] | Tensor
 
 
 @dataclass
@@ -41,8 +44,10 @@ class Trace:
 
 
 @contextmanager
-def watch(bert: Bert, heads_off: Mapping[int, Collection[int]] | None = None) -> Iterator[Trace]:
+def watch(bert: Bert, heads_off: Mapping[int, Heads] | None = None) -> Iterator[Trace]:
     """Record every pass in the block. `heads_off` maps a layer's index to heads to silence."""
+    if not isinstance(bert, Bert):
+        raise TypeError("watch takes a Bert. That of a loaded run is its .model.bert")
     trace, layers = Trace(), [layer for layer in bert.layers if isinstance(layer, EncoderLayer)]
 
     # The pass goes on from the recorded tensors, so that it has gradients with respect to them.
@@ -67,11 +72,19 @@ def watch(bert: Bert, heads_off: Mapping[int, Collection[int]] | None = None) ->
             hooks.enter_context(projection.register_forward_hook(partial(projected, layer)))
             hooks.enter_context(layer.register_forward_hook(finished))
         for index, heads in (heads_off or {}).items():
-            attention = layers[index].attention
-            is_on = torch.ones(attention.heads, dtype=torch.bool)
-            is_on[list(heads)] = False
-            hooks.enter_context(attention.output.register_forward_pre_hook(partial(_only, is_on)))
+            silence = partial(_only, _heads_on(bert.config, index, heads))
+            hooks.enter_context(layers[index].attention.output.register_forward_pre_hook(silence))
         yield trace
+
+
+def _heads_on(config: BertConfig, layer: int, heads_off: Heads) -> Tensor:
+    layers, heads = config.num_hidden_layers, config.num_attention_heads
+    off = [int(head) for head in heads_off]
+    if not -layers <= layer < layers or not all(-heads <= head < heads for head in off):
+        raise IndexError(f"heads_off: layers are 0 to {layers - 1}, and heads 0 to {heads - 1}")
+    if len(set(off)) < len(off):
+        raise ValueError("heads_off takes the numbers of heads, each once, and not a mask")
+    return torch.tensor([head not in off and head - heads not in off for head in range(heads)])
 
 
 def _only(is_on: Tensor, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:

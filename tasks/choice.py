@@ -1,6 +1,5 @@
 """Multiple choice: each choice is read with the context and the question, and gets a score."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -14,7 +13,7 @@ from ..data.windows import cover, longest_question
 from ..model import BertConfig
 from ..model.heads import ChoiceScorer
 from .classify import vote
-from .scoring.metrics import Counts, Scores
+from .scoring.metrics import Counts, Scores, count_kinds
 from .scoring.verdicts import RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
 
@@ -78,7 +77,7 @@ class Choice(Task):
         return [Verdict(RIGHT if gold["label"] == predicted["label"] else WRONG, gold, predicted)]
 
     def count(self, verdicts: Sequence[Verdict]) -> Counts:
-        return Counter((verdict.kind, "") for verdict in verdicts)
+        return count_kinds(verdicts)
 
     def score(self, counts: Counts) -> Scores:
         return {"accuracy": counts[RIGHT, ""] / counts.total(), "support": counts.total()}

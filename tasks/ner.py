@@ -1,6 +1,5 @@
 """Named entity recognition: from a text to its labelled spans."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +13,8 @@ from ..data.splits import Profile
 from ..data.tagging import Bioes
 from ..model import BertConfig
 from ..model.heads import Head
-from .answers.ner_spans import SpanHead
-from .answers.ner_tags import TagHead
+from .answers.ner_spans import SpanFinder
+from .answers.ner_tags import TagFinder
 from .scoring.conll import Conll
 from .scoring.metrics import Counts, Scorer, Scores, micro, per_label
 from .scoring.verdicts import MISSED, SPURIOUS, WRONG_BOUNDARY, WRONG_TYPE, Verdict, judge_entities
@@ -46,10 +45,10 @@ class Ner(Task):
         return None if data.labels else "has no labelled entity to learn from or to score against."
 
     @cached_property
-    def finder(self) -> TagHead | SpanHead:
+    def finder(self) -> TagFinder | SpanFinder:
         if self.head == "span":
-            return SpanHead(self.labels, self.overlaps)
-        return TagHead(self.labels, crf=self.head == "crf")
+            return SpanFinder(self.labels, self.overlaps)
+        return TagFinder(self.labels, crf=self.head == "crf")
 
     def build_model(self, config: BertConfig) -> Head:
         return self.finder.build_model(config)
@@ -110,7 +109,7 @@ def _token_spans(encoded: Encoded, notes: Notes) -> list[Span]:
     _, starts, ends = encoded.tokens
     spans = []
     for start, end, label in spans_of(encoded.record):
-        first, stop = bisect_right(ends, start), bisect_left(starts, end)
+        first, stop = encoded.tokens.covering(start, end)
         if first >= stop or (starts[first], ends[stop - 1]) != (start, end):
             notes.add("entities with an edge on a blank or inside a word piece, trained inexactly")
         if first < stop:

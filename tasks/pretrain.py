@@ -1,14 +1,13 @@
 """Pre-training: guess hidden tokens. It adapts a BERT to a domain, or makes one from nothing."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.random import Generator
 
-from ..configs.settings import Settings
+from ..configs.settings import PRETRAINING_ONLY, Settings
 from ..data.batching import Example, labelled_tokens
 from ..data.masking import mask, swap_second_texts, word_joins
 from ..data.notes import Notes
@@ -18,7 +17,7 @@ from ..data.windows import tile
 from ..model import BertConfig
 from ..model.masked_lm import MaskedLanguageModel
 from .answers.fill_mask import fill, hide_for_scoring, read_masks
-from .scoring.metrics import MILLIONTHS, Counts, Scores
+from .scoring.metrics import MILLIONTHS, Counts, Scores, count_kinds
 from .scoring.verdicts import RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
 
@@ -35,7 +34,7 @@ class Pretrain(Task):
 
     @classmethod
     def traits(cls, train: Profile, settings: Settings) -> dict[str, Any]:
-        return {name: getattr(settings, name) == "on" for name in ("whole_words", "next_sentence")}
+        return {name: getattr(settings, name) == "on" for name in PRETRAINING_ONLY}
 
     def build_model(self, config: BertConfig) -> MaskedLanguageModel:
         return MaskedLanguageModel(config, self.next_sentence)
@@ -112,7 +111,7 @@ class Pretrain(Task):
         return verdicts
 
     def count(self, verdicts: Sequence[Verdict]) -> Counts:
-        counts = Counter((verdict.kind, "") for verdict in verdicts)
+        counts = count_kinds(verdicts)
         counts["loss", ""] = sum(round(MILLIONTHS * p["loss"]) for _, _, p in verdicts if p)
         return counts
 

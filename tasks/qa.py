@@ -1,7 +1,5 @@
 """Extractive question answering: the answer is a slice of the passage, or there is none."""
 
-from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,7 +15,7 @@ from ..data.splits import Profile
 from ..data.windows import Window, cover, longest_question
 from ..model import BertConfig
 from ..model.answer_head import AnswerFinder
-from .scoring.metrics import MILLIONTHS, Counts, Scores
+from .scoring.metrics import MILLIONTHS, Counts, Scores, count_kinds
 from .scoring.qa_metrics import best_match
 from .scoring.verdicts import PARTLY_RIGHT, RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
@@ -65,9 +63,9 @@ class Qa(Task):
 
     def examples(self, encoded: Encoded, notes: Notes) -> Iterable[Example]:
         """A window that lacks the answer learns to point at [CLS]."""
-        (_, starts, ends), answers = encoded.tokens, encoded.record["answers"]
+        answers = encoded.record["answers"]
         located = [answer for answer in answers if answer["start"] is not None]
-        spans = [(bisect_right(ends, a["start"]), bisect_left(starts, a["end"])) for a in located]
+        spans = [encoded.tokens.covering(answer["start"], answer["end"]) for answer in located]
         examples = []
         for window, inputs in zip(encoded.windows, encoded.inputs, strict=True):
             shift = _opening(window, inputs) - window.start
@@ -119,7 +117,7 @@ class Qa(Task):
         return [Verdict(kind, {"label": " | ".join(dict.fromkeys(wanted)) or "–"}, ours)]
 
     def count(self, verdicts: Sequence[Verdict]) -> Counts:
-        counts = Counter((verdict.kind, "") for verdict in verdicts)
+        counts = count_kinds(verdicts)
         counts["f1", ""] = sum(
             round(MILLIONTHS * v.predicted["f1"]) for v in verdicts if v.predicted
         )

@@ -12,11 +12,12 @@ from typing import Any, ClassVar, NamedTuple
 from numpy.random import Generator
 from torch import Tensor
 
+from ..configs.errors import UserError
 from ..configs.settings import Settings
 from ..data.batching import Example
 from ..data.notes import Notes
 from ..data.records import Pairs, Record, texts_of
-from ..data.splits import Profile
+from ..data.splits import Profile, Split
 from ..data.tokenizer import Tokenizer, Tokens
 from ..data.windows import Window, cover
 from ..model import BertConfig
@@ -90,6 +91,10 @@ class Task(ABC):
     def objection(self, data: Profile) -> str | None:
         """Why this data cannot be trained on or scored, if so."""
         return None
+
+    def refuse_unsuited(self, split: Split) -> None:
+        if objection := self.objection(split.profile):
+            raise UserError(f"{split.name} {objection}")
 
     def in_transformers(self) -> dict[str, Any] | None:
         """What `config.json` must say for transformers to load the model, if it can."""

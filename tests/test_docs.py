@@ -7,6 +7,8 @@ import sys
 import pytest
 from helpers import FILLERS, ROOT, finish, flags, metrics, ner_records, start
 
+import zhbert
+
 DOCS = ROOT / "docs"
 
 
@@ -22,9 +24,12 @@ def test_the_walkthrough_prints_what_it_shows(pretrained):
     assert not failed and tried > 40
 
 
-def test_watching_from_python(pretrained):
-    exec(*blocks("inspect.md", "python"), names := {})
+def test_watching_from_python(pretrained, trained, capsys):
+    watching, ablating = blocks("inspect.md", "python")
+    exec(watching, names := {"zhbert": zhbert, "run": trained["ner"]})
     assert names["layer"].probabilities.shape == (1, 12, 5, 5)
+    exec(ablating.replace("11: range(12)", "1: range(4)"), names)  # in the tiny model's sizes
+    assert "'entities'" in capsys.readouterr().out
 
 
 def test_the_model_alone(pretrained):

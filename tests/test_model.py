@@ -149,7 +149,7 @@ def test_the_gpus_packing_changes_nothing(head):
         return losses, model(**inputs), torch.autograd.grad(losses.sum(), list(model.parameters()))
 
     expected = run()
-    model.bert.embeddings.packing = RowPacking
+    model.bert.embeddings.layout = RowPacking
     torch.testing.assert_close(run(), expected, atol=2e-3, rtol=1e-4)
 
 

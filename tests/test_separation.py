@@ -52,9 +52,17 @@ def test_pretraining_on_the_same_texts_teaches_no_answers(train):
     assert dev_places(train("after", model=adapted)) == dev_places(train("plain"))
 
 
-def test_a_teacher_of_unknown_past_needs_a_dev_file(train, tmp_path):
+def test_texts_stay_learned_through_another_task(train):
+    first = train("first")
+    adapted = train("adapted", task="pretrain", model=first)
+    assert dev_places(train("after", model=adapted, seed=1)) == dev_places(first)
+
+
+def test_a_teacher_of_unknown_past_needs_a_dev_file(train, tmp_path, capsys):
     with pytest.raises(UserError, match="Give --dev FILE: the teacher"):
         train("student", teacher=shutil.copytree(train("first").path / "model", tmp_path / "m"))
+    train("further", model=tmp_path / "m")
+    assert "m may have trained on any of" in capsys.readouterr().err
 
 
 def test_a_run_resumes_with_its_own_dev_when_its_model_is_gone(train, tmp_path):
@@ -74,7 +82,7 @@ def test_a_run_resumes_with_its_own_dev_when_its_model_is_gone(train, tmp_path):
 
 def test_a_run_of_format_3_tells_what_it_held_out(tmp_path):
     saved = ROOT / "tests" / "saved_runs" / "format-3" / "held-out"
-    options = QUICK | {"data": saved / "data", "model": saved / "run", "seed": 1}
+    options = QUICK | {"data": saved / "data", "model": saved / "run" / "model", "seed": 1}
     run = zhbert.train("ner", output=tmp_path / "run", **options)
     assert all(f'"{place}"' in (saved / "held-out.json").read_text() for place in dev_places(run))
 
@@ -84,7 +92,7 @@ def test_unlabelled_texts_that_are_scored_are_left_out(train, tmp_path, capsys):
     (texts := tmp_path / "texts.txt").write_text("\n".join(r["text"] for r in RECORDS))
     teacher = train("teacher")
     student = train("student", teacher=teacher, test=test, unlabelled=texts)
-    assert "also in dev or test, left out: 15" in capsys.readouterr().err
+    assert "texts also in dev or test, left out: 15" in capsys.readouterr().err
     (student.path / "metrics.json").unlink()
     zhbert.train(resume=student)
     assert "45 train, 10 test, 85 unlabelled" in capsys.readouterr().err

@@ -203,3 +203,11 @@ def test_an_option_that_does_not_suit_the_task_is_refused(
     options = base | options | {"data": write_corpus(tmp_path / "data", kind)}
     with pytest.raises(UserError, match=message):
         zhbert.train(task, output=tmp_path / "run", **options)
+
+
+def test_a_sigmoid_run_keeps_its_head_and_its_way_to_read_an_empty_cell(tiny, tmp_path):
+    (data := tmp_path / "data.csv").write_text("text,label\n在沪,地\n林岚,人\n今天,\n")
+    options = {"train": data, "dev": data, "max_steps": 1, "device": "cpu"}
+    first = zhbert.train("classify", model=tiny, head="sigmoid", output=tmp_path / "a", **options)
+    second = zhbert.train("classify", model=first, output=tmp_path / "b", **options)
+    assert zhbert.load(second, "cpu").task.head == "sigmoid"

@@ -324,3 +324,9 @@ def test_documents_are_held_out_one_by_one_up_to_a_size(tmp_path, length, held):
     assert (
         len(Split.load(Source.at(path), TASKS["pretrain"].read, Reading()).hold_out(0)[1]) == held
     )
+
+
+def test_plain_lines_know_their_numbers(tmp_path):
+    (path := tmp_path / "texts.txt").write_text("在沪\n\n林岚\n")
+    split = Split.load(Source.at(path), TASKS["ner"].read_inputs, Reading())
+    assert [record["place"] for record in split] == [":1", ":3"]

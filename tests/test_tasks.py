@@ -19,6 +19,7 @@ from helpers import (
     flags,
     report_listings,
     write_corpus,
+    write_records,
 )
 
 import zhbert
@@ -174,7 +175,7 @@ def test_scattering_on_dimension_0_changes_nothing(kind, model, packing, monkeyp
         return losses, torch.autograd.grad(losses.sum(), list(network.parameters()))
 
     whole = run(1)
-    monkeypatch.setattr(network.bert.embeddings, "packing", packing)
+    monkeypatch.setattr(network.bert.embeddings, "layout", packing)
     torch.testing.assert_close(run(3), whole, atol=2e-4, rtol=1e-4)
 
 
@@ -201,7 +202,7 @@ def test_three_processes_learn_what_one_does(base, trained, tmp_path):
     lesson = {
         "teacher": trained["ner"].path,
         "layers": 1,
-        "unlabelled": base["data"] / "test.jsonl",
+        "unlabelled": write_records(tmp_path / "more.jsonl", RECORDS["ner"](5, seed=9)),
     }
     variants.append(("ner", "ner", lesson | {"r_drop": 1, "average": 0.5}))
     runs = {}

@@ -55,12 +55,12 @@ class Predictor:
 
         `report` is a new HTML file, for the errors one by one.
         """
-        from .pages import refuse_unwritable
+        from .pages import check_new_page
         from .report import write_report
 
         page = None if report is None else Path(report).expanduser()
         if page:
-            refuse_unwritable(page)
+            check_new_page(page)
         split = self._read(os.fspath(data), validate(Reading, reading))
         pairs: Iterable[tuple[Record, Record]] = self._engine(split)
         others = self.task.other_scorers()
@@ -76,8 +76,7 @@ class Predictor:
         sources = find_splits(data, say)
         source = sources.get("test") or sources.get("dev") or sources["train"]
         split = Split.load(source, reader_for(self.task.name, self.task.head), reading)
-        if objection := self.task.objection(split.profile):
-            raise UserError(f"{split.name} {objection}")
+        self.task.refuse_unsuited(split)
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
         notes += self.task.caveats(split.profile)
         say("\n".join([f"Scoring {len(split):,} records of {split.name}", *notes]))

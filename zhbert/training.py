@@ -61,7 +61,7 @@ def _with_teachers(task: str, given: dict[str, Any]) -> dict[str, Any]:
     if not given.get("teacher"):
         return given
     teacher = Path(given["teacher"]).expanduser()
-    taught, run = read_task(find_model(teacher)), RunFolder(teacher)
+    taught, run = read_task(folder := find_model(teacher)), RunFolder.around(folder)
     if taught["task"] != task:
         raise UserError(f"{teacher} is a {taught['task']} run, not a {task} one.")
     inherited: dict[str, Any] = {"model": teacher, "head": taught["head"]}

@@ -88,8 +88,7 @@ def find_column(
         if not matches and chosen.isdecimal() and 1 <= int(chosen) <= len(names):
             return names[int(chosen) - 1]
         if not matches:
-            kind = Unlabelled if flag == "--label-column" else Malformed
-            raise kind(f"{flag} {chosen}: there is no such column, only {list(names)}.")
+            raise _absence(flag)(f"{flag} {chosen}: there is no such column, only {list(names)}.")
         return matches[0]
     for tier in usual:
         matches = [name for name in names if plain_name(name) in tier.split()]
@@ -105,9 +104,12 @@ def column_of(
     row: dict[str, Any], usual: tuple[str, ...], chosen: str | None = None, flag: str = ""
 ) -> str:
     if (column := find_column(tuple(row), chosen, usual, flag)) is None:
-        kind = Unlabelled if flag == "--label-column" else Malformed
-        raise kind(f"found nothing called {usual[0].split()[0]} among {list(row)}.")
+        raise _absence(flag)(f"found nothing called {usual[0].split()[0]} among {list(row)}.")
     return column
+
+
+def _absence(flag: str) -> type[Malformed]:
+    return Unlabelled if flag == "--label-column" else Malformed
 
 
 def cell_of(row: dict[str, Any], names: str) -> Any:

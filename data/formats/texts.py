@@ -41,7 +41,9 @@ def open_inputs(
 def read_texts(source: Source, options: Reading, notes: Notes) -> Iterator[Record]:
     container = lines_or_rows(source, options, notes)
     if container.format == "lines":
-        yield from ({"text": line.removesuffix("\n")} for line in container.text.lines())
+        for number, line in enumerate(container.text.lines(), 1):
+            notes.at = f":{number}"
+            yield {"text": line.removesuffix("\n")}
         return
     try:
         for row in container.rows():

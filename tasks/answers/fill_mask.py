@@ -21,11 +21,12 @@ MASK, CANDIDATES, ROWS_AT_ONCE = "[MASK]", 5, 512
 def read_masks(text: str, tokenizer: Tokenizer) -> Tokens:
     parts, offset = re.split(re.escape(MASK), text, flags=re.IGNORECASE | re.ASCII), 0
     found: list[tuple[int, int, int]] = []
-    for part, tokens in zip(parts, tokenizer.word_pieces(parts), strict=True):
+    for index, (part, tokens) in enumerate(zip(parts, tokenizer.word_pieces(parts), strict=True)):
+        if index:
+            found.append((tokenizer.mask, offset - len(MASK), offset))
         found += [(number, offset + s, offset + e) for number, s, e in zip(*tokens, strict=True)]
         offset += len(part) + len(MASK)
-        found.append((tokenizer.mask, offset - len(MASK), offset))
-    return Tokens(*([token[part] for token in found[:-1]] for part in range(3)))
+    return Tokens(*([token[part] for token in found] for part in range(3)))
 
 
 def hide_for_scoring(tokens: Tokens, tokenizer: Tokenizer) -> Tokens:

@@ -14,7 +14,7 @@ from ...model.span_head import SpanScorer, span_scores
 from ..task import Encoded, Outputs, Weights
 
 
-class SpanHead:
+class SpanFinder:
     def __init__(self, labels: Sequence[str], overlaps: bool) -> None:
         self.labels, self.overlaps = labels, overlaps
         self.ids = {label: number for number, label in enumerate(labels)}

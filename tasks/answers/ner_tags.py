@@ -17,7 +17,7 @@ from ..task import Encoded, Outputs, Weights
 from .tag_decoding import best_spans, legal_steps
 
 
-class TagHead:
+class TagFinder:
     def __init__(self, labels: Sequence[str], crf: bool) -> None:
         self.scheme, self.crf = Bioes(labels), crf
 

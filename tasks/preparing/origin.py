@@ -1,10 +1,11 @@
 """Where a job's model comes from: a checkpoint, a bare configuration, or a teacher."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from ...configs.errors import UserError
-from ...configs.settings import Settings, flag
+from ...configs.settings import PRETRAINING_ONLY, Settings, flag
 from ...data.splits import Profile
 from ...data.tokenizer import Tokenizer
 from ...model import BertConfig
@@ -14,9 +15,26 @@ from ...model.weights import without_weights
 from ..registry import task_named
 from ..saved import saved_task
 from ..task import Task
-from ..trainer.saving.run_folder import RunFolder, trained_head
+from ..trainer.saving.run_folder import RunFolder, is_trained, read_task
 
-PRETRAINING_ONLY = ("whole_words", "next_sentence")
+
+def choose_head(
+    name: str, settings: Settings, resume: RunFolder | None, train: Callable[[str], Profile]
+) -> str:
+    """`train` reads the training file for a head. A trained head that still fits is kept."""
+    kind = task_named(name)
+    if settings.head != "auto":
+        if settings.head not in kind.heads:
+            raise UserError(f"--head {settings.head}: {name} has only {', '.join(kind.heads)}.")
+        return settings.head
+    start = Path(resume.path if resume else settings.teacher or settings.model).expanduser()
+    if start.exists() and is_trained(folder := find_model(start)):
+        earlier = read_task(folder)
+        if earlier["task"] == name and (
+            settings.teacher or earlier["labels"] == sorted(train(earlier["head"]).labels)
+        ):
+            return earlier["head"]
+    return kind.default_head(train(kind.heads[0]))
 
 
 def task_and_config(
@@ -28,13 +46,9 @@ def task_and_config(
     if settings.teacher:
         task = _teachers_task(settings, tokenizer, train)
     else:
-        kind = task_named(name)
-        earlier = trained_head(folder, name, sorted(train.labels))
-        head = (earlier or kind.default_head(train)) if settings.head == "auto" else settings.head
-        if head not in kind.heads:
-            raise UserError(f"--head {head}: {name} has only {', '.join(kind.heads)}.")
-        kind, length = task_named(name, head), settings.max_length or config.max_position_embeddings
-        task = kind(tokenizer, sorted(train.labels), length, head, **kind.traits(train, settings))
+        kind, labels = task_named(name, settings.head), sorted(train.labels)
+        length = settings.max_length or config.max_position_embeddings
+        task = kind(tokenizer, labels, length, settings.head, **kind.traits(train, settings))
     if task.max_length > config.max_position_embeddings:
         raise UserError(
             f"--max-length {task.max_length} is more than the model's "
@@ -61,7 +75,7 @@ def _config(settings: Settings, folder: Path, tokenizer: Tokenizer) -> BertConfi
 def _teachers_task(settings: Settings, tokenizer: Tokenizer, train: Profile) -> Task:
     """The student answers the same question about the same tokens."""
     task = saved_task(find_model(Path(settings.teacher or "")))
-    if settings.head not in ("auto", task.head) or (settings.max_length or 0) > task.max_length:
+    if settings.head != task.head or (settings.max_length or 0) > task.max_length:
         raise UserError(
             f"A student has its teacher's head, {task.head}, and at most its --max-length, "
             f"{task.max_length}."

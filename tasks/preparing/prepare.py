@@ -12,16 +12,16 @@ from ...configs.settings import PATHS, Reading, Settings
 from ...data.check import problems
 from ...data.records import Pairs, Record
 from ...data.sources import SAMPLES, Source, find_splits
-from ...data.splits import Split, load_splits
+from ...data.splits import Profile, Split, load_splits
 from ...model.hub import find_model
-from ..registry import entry_for, reader_for, script_for, task_named
+from ..registry import entry_for, reader_for, script_for
 from ..task import Task
 from ..trainer.job import Job
 from ..trainer.saving.run_folder import RunFolder
 from ..trainer.saving.storage import WEIGHTS
 from .features import WithUnlabelled, training_examples
-from .origin import task_and_config
-from .separation import separate
+from .origin import choose_head, task_and_config
+from .separation import separate, separate_as_before
 
 Reporter = Callable[[Iterable[Record], Task, RunFolder, dict[str, Pairs]], None]
 
@@ -30,7 +30,8 @@ def prepare(
     task_name: str, settings: Settings, report: Reporter, resume: RunFolder | None = None
 ) -> Job:
     """`report` is called at the end, with the training records before the rest."""
-    splits = _read_splits(task_name, settings)
+    splits, head = _read_splits(task_name, settings, resume)
+    settings = replace(settings, head=head)  # type: ignore[arg-type]
     data = {name: _fingerprint(split.name, split.digest) for name, split in splits.items()}
     if settings.teacher:
         weights = find_model(Path(settings.teacher)) / WEIGHTS
@@ -41,9 +42,11 @@ def prepare(
 
     task, config = task_and_config(task_name, settings, splits["train"].profile, resume)
     for split in labelled.values():
-        if objection := task.objection(split.profile):
-            raise UserError(f"{split.name} {objection}")
-    separated = separate(task_name, splits, settings, resume)
+        task.refuse_unsuited(split)
+    if resume:
+        separated = separate_as_before(task_name, splits, resume)
+    else:
+        separated = separate(task_name, splits, settings)
     splits, notes = separated.splits, problems(labelled, task.tokenizer) + separated.notes
     examples, example_notes = training_examples(task, splits["train"])
     notes += [f"train: {line}" for line in example_notes.lines(splits["train"].name)]
@@ -52,7 +55,6 @@ def prepare(
 
     settings = replace(
         sized(_with_absolute_paths(settings), len(examples)),
-        head=task.head,  # type: ignore[arg-type]
         max_length=task.max_length,
         head_lr=settings.head_rate,
         layer_decay=settings.rate_decay,
@@ -79,7 +81,10 @@ def _summary(task: Task, splits: Mapping[str, Split]) -> list[str]:
     return [records, f"Head: {task.head}"] if len(task.heads) > 1 else [records]
 
 
-def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:
+def _read_splits(
+    task_name: str, settings: Settings, resume: RunFolder | None
+) -> tuple[dict[str, Split], str]:
+    """With the head, on which the way to read them can depend."""
     entry = entry_for(task_name)
     named = {name: path for name in ("train", "dev", "test") if (path := getattr(settings, name))}
     if settings.data:
@@ -97,16 +102,17 @@ def _read_splits(task_name: str, settings: Settings) -> dict[str, Split]:
 
     found = {name: source for name, source in sources.items() if name not in named}
     given = {name: Source.at(path) for name, path in named.items()}
-    head: str = settings.head
-    if head == "auto":  # How the other files are read can depend on it.
-        train = Split.load((found | given)["train"], entry.read, settings)
-        head = task_named(task_name).default_head(train.profile)
+
+    def profile(head: str) -> Profile:
+        return Split.load((found | given)["train"], reader_for(task_name, head), settings).profile
+
+    head = choose_head(task_name, settings, resume, profile)
     reader = reader_for(task_name, head)
     splits = load_splits(found, reader, settings, say)
     splits |= {name: Split.load(source, reader, settings) for name, source in given.items()}
     if path := settings.unlabelled:  # The reading options describe the labelled files.
         splits["unlabelled"] = Split.load(Source.at(path), entry.read_inputs, Reading())
-    return splits
+    return splits, head
 
 
 def _fingerprint(path: str, digest: str) -> dict[str, str]:

@@ -34,6 +34,11 @@ def count(verdicts: Sequence[Verdict]) -> Counts:
     )
 
 
+def count_kinds(verdicts: Sequence[Verdict]) -> Counts:
+    """For a task without labels."""
+    return Counter((verdict.kind, "") for verdict in verdicts)
+
+
 def outcomes_of(verdicts: Iterable[Verdict]) -> list[tuple[float, bool]]:
     """Each predicted answer's score, and whether it was right."""
     return [(predicted["score"], kind == RIGHT) for kind, _, predicted in verdicts if predicted]

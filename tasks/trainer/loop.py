@@ -100,12 +100,9 @@ class Trainer:
         model = self.average.model_at(position.step)
         pairs = self._predict(model, self.job.dev)
         scores = self._score(pairs)
-        if position.best is None or scores[metric] >= position.best:
+        position.note(scores[metric])
+        if scores[metric] == position.best:
             self.best_predictions = {position.step: pairs}
-        improved = position.best is None or scores[metric] > position.best
-        position.best = scores[metric] if improved else position.best
-        position.waited = 0 if improved else position.waited + 1
-        position.evaluated_at = position.step
         self.run.keep_if_best(model, position.step, scores, metric)
         progress.evaluated(position.step, position.step / self.order.steps_per_epoch, scores)
 

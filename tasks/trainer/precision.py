@@ -5,14 +5,10 @@ from typing import Any
 
 import torch
 
-from ...configs.errors import UserError
-
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def choose_precision(wanted: str, devices: list[torch.device]) -> str:
-    if wanted not in ("auto", "fp32", *_DTYPES):
-        raise UserError(f"--precision {wanted}: choose auto, fp32, bf16 or fp16.")
     if wanted != "auto":
         return wanted
     if devices[0].type == "cuda":

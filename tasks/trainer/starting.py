@@ -4,7 +4,7 @@ from ...model.heads import Head
 from ...model.hub import find_model
 from ...model.weights import PRETRAINED_HEADS, comes_pretrained, load_weights, stored_names
 from .job import Job
-from .saving.run_folder import trained_head
+from .saving.run_folder import is_trained, read_task
 from .saving.storage import read_model
 
 OPTIONAL_PARTS = ("bert.pooler.", *PRETRAINED_HEADS)  # Many checkpoints are saved without them.
@@ -16,7 +16,8 @@ def load_start(model: Head, job: Job) -> list[str]:
         return list(model.state_dict())
     folder = find_model(job.settings.model)
     stored = read_model(folder)
-    has_our_head = trained_head(folder, job.task.name, job.task.labels) == job.task.head
+    ours = {"task": job.task.name, "labels": job.task.labels, "head": job.task.head}
+    has_our_head = is_trained(folder) and ours.items() <= read_task(folder).items()
 
     def is_loaded(name: str) -> bool:
         if name.startswith(OPTIONAL_PARTS):

@@ -15,13 +15,13 @@ from torch import nn
 
 from ..configs.console import say
 from ..configs.errors import UserError
-from ..data.tokenizer import LOOKALIKES, Tokenizer
+from ..data.tokenizer import INVISIBLE, LOOKALIKES, Tokenizer
 from ..model import BertConfig
 from ..model.weights import stored_form
 from ..tasks.task import Task
 
 _SPECIAL = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "cls", "sep", "pad", "mask")}
-_INVISIBLE = r"[\p{Zs}\p{Zl}\p{Zp}\p{Cc}\p{Cf}]"
+_BLANK = "|".join(rf"\p{{{category}}}" for category in INVISIBLE)
 
 
 def write_hf(task: Task, model: nn.Module, config: BertConfig, folder: Path) -> None:
@@ -61,7 +61,7 @@ def _with_folding(tokenizer: Tokenizer, by_character: bool) -> tokenizers.Tokeni
         ]
         return next((entry for entry in entries if len(entry) == 1), character)
 
-    blanks = normalizers.Replace(Regex(_INVISIBLE), " ")
+    blanks = normalizers.Replace(Regex(_BLANK), " ")
     pieces.normalizer = normalizers.Sequence([blanks, *_replacements(token)])
     pieces.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Split(Regex("."), "isolated")]

@@ -54,7 +54,7 @@ def write_onnx(task: Task, original: Head, source: Path, folder: Path, int8: boo
 def _trace(model: nn.Module, max_length: int, path: Path) -> None:
     for module in model.modules():
         if isinstance(module, Embeddings):
-            module.packing = NoPacking
+            module.layout = NoPacking
         if isinstance(module, MultiHeadAttention):
             module.fused = False  # The plain formula is fewer ONNX operators than the kernel's.
     shape = {0: torch.export.Dim("batch"), 1: torch.export.Dim("tokens", max=max_length)}

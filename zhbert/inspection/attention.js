@@ -2,7 +2,8 @@
 "use strict";
 
 const { heads: HEADS, size: SIZE, layers } = JSON.parse(document.getElementById("attention").textContent);
-const NAMES = Array.from(document.querySelectorAll("#tokens b"), (token) => token.textContent);
+const CARDS = [...document.querySelectorAll("#tokens li")];
+const NAMES = CARDS.map((card) => card.querySelector("b").textContent);
 const COUNT = NAMES.length;
 
 // One token's query ("q") or key ("k"). A layer's are unpacked on first use.

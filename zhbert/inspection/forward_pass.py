@@ -18,6 +18,7 @@ class Token(NamedTuple):
     source: str = ""  # as the user wrote it; nothing for [CLS] and [SEP]
     offsets: str = ""
     kind: str = "special"
+    segment: int = 0
 
 
 def token_table(
@@ -36,10 +37,12 @@ def token_table(
             kind = "plain" if piece.removeprefix("##") == source else "folded"
             kind = "unknown" if number == tokenizer.unknown else kind
             table.append(Token(piece, number, source, f"{start}:{end}", kind))
-    return table
+    segments = inputs.get("token_type_ids", [0] * len(ids))
+    return [token._replace(segment=segment) for token, segment in zip(table, segments, strict=True)]
 
 
-def follow(bert: Bert, batch: dict[str, Tensor]) -> dict[str, object]:
+def follow(bert: Bert, batch: dict[str, Tensor], outputs: Tensor | None) -> dict[str, object]:
+    """`outputs` are those of a run's head, for the same text."""
     shapes: dict[str, torch.Size] = {}
 
     def note(name: str, module: nn.Module) -> Any:
@@ -51,7 +54,7 @@ def follow(bert: Bert, batch: dict[str, Tensor]) -> dict[str, object]:
         last = bert(**batch).last_hidden_state
     first = trace.layers[0]
     steps = [
-        ("input_ids", batch["input_ids"].shape, "batch, tokens"),
+        ("input_ids", batch["input_ids"].shape, "batch, tokens; the mask and the segments alike"),
         ("embeddings.word", shapes["word"], "a vector for each real token; padding is left out"),
         ("embeddings.norm", shapes["norm"], "plus its position's and its segment's, normalised"),
         ("query_key_value", shapes["attention.query_key_value"], "three projections side by side"),
@@ -65,6 +68,10 @@ def follow(bert: Bert, batch: dict[str, Tensor]) -> dict[str, object]:
         ("feed_forward_norm", shapes["feed_forward_norm"], "added, normalised: one layer is done"),
         ("last_hidden_state", last.shape, f"after {len(trace.layers)} such layers"),
     ]
+    if outputs is not None:
+        steps.append(
+            ("outputs", outputs.shape, "the output layer's, from which answers are decoded")
+        )
     vectors = [{"q": _packed(one.queries[0]), "k": _packed(one.keys[0])} for one in trace.layers]
     return {
         "steps": [(name, list(shape), meaning) for name, shape, meaning in steps],

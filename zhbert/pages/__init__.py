@@ -1,12 +1,11 @@
 """What the HTML pages share. Each is one file that needs no network."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..configs.errors import UserError, refuse_existing
+from ..configs.errors import refuse_existing, refuse_unwritable
 
 
 def render(template: Path, **values: Any) -> str:
@@ -23,11 +22,10 @@ def render(template: Path, **values: Any) -> str:
     return pages.get_template(template.name).render(**values)
 
 
-def refuse_unwritable(path: Path) -> None:
+def check_new_page(path: Path) -> None:
     """Before the work, which can take long."""
     refuse_existing(path)
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise UserError(f"{path}: {path.parent} is not a folder that you can write in.")
+    refuse_unwritable(path.parent, path)
 
 
 def write_new(path: Path, page: str) -> None:

@@ -26,6 +26,14 @@ class Position:
     best: float | None = None
     waited: int = 0  # dev scores since the best
 
+    def note(self, score: float) -> None:
+        """Take in this step's dev score."""
+        if self.best is None or score > self.best:
+            self.best, self.waited = score, 0
+        else:
+            self.waited += 1
+        self.evaluated_at = self.step
+
 
 class Checkpoints:
     def __init__(

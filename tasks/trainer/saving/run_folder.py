@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shutil
 import time
 from dataclasses import asdict, dataclass, field
@@ -16,7 +15,7 @@ import yaml
 from filelock import FileLock, Timeout
 from torch import nn
 
-from ....configs.errors import UserError
+from ....configs.errors import UserError, refuse_unwritable
 from ....configs.settings import Settings
 from ....data.records import Record
 from ....model import BertConfig
@@ -58,6 +57,14 @@ class RunFolder:
         self._config = path / "config.yaml"
         self._weights = self.model / WEIGHTS
 
+    @classmethod
+    def around(cls, model_folder: Path) -> Self:
+        """The run that a model belongs to. For a model on its own, one that has no config."""
+        folder = model_folder.resolve()
+        run = cls(folder.parent)
+        is_ours = run.has_config() and b"format_version" in run._config.read_bytes()
+        return run if folder == run.model and is_ours else cls(folder)
+
     @staticmethod
     def reserve(task_name: str) -> Path:
         """A new folder, even if another job starts in the same second."""
@@ -76,10 +83,8 @@ class RunFolder:
         if self.path.exists() and (not self.path.is_dir() or any(self.path.glob("[!.]*"))):
             raise self._exists()
         parent = next(folder for folder in self.path.absolute().parents if folder.exists())
-        if not self.path.exists() and not (parent.is_dir() and os.access(parent, os.W_OK)):
-            raise UserError(
-                f"--output {self.path}: {parent} is not a folder that you can write in."
-            )
+        if not self.path.exists():
+            refuse_unwritable(parent, f"--output {self.path}")
 
     def _exists(self) -> UserError:
         return UserError(
@@ -189,6 +194,11 @@ class RunFolder:
         return Run(self.path, metrics) if self.has_model() else None
 
 
+def is_trained(model_folder: Path) -> bool:
+    """By zhbert, and for a task."""
+    return (model_folder / "task.json").exists()
+
+
 def read_task(model_folder: Path) -> dict[str, Any]:
     path = model_folder / "task.json"
     try:
@@ -196,13 +206,6 @@ def read_task(model_folder: Path) -> dict[str, Any]:
         return {"head": "softmax", "overlaps": False} | about  # Format 1 had only these.
     except (OSError, ValueError) as error:
         raise UserError(f"{model_folder} is not a model that zhbert trained: {error}") from error
-
-
-def trained_head(model_folder: Path, task_name: str, labels: list[str]) -> str | None:
-    """The head of an earlier run, if it was trained for this task and these labels."""
-    earlier = read_task(model_folder) if (model_folder / "task.json").exists() else {}
-    fits = (earlier.get("task"), earlier.get("labels")) == (task_name, labels)
-    return earlier["head"] if fits else None
 
 
 def read_calibration(model_folder: Path) -> Calibration:

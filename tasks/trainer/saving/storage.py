@@ -55,7 +55,7 @@ def read_about(path: Path) -> dict[str, Any]:
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     tensors, header = load_file(path), _header(path)
-    if _checksum(tensors, header["zhbert"]) != header["crc32"]:
+    if not _matches(tensors, header):
         raise ValueError("its checksum is wrong")
     return tensors
 
@@ -64,7 +64,7 @@ def read_model(folder: Path) -> dict[str, Tensor]:
     """Any model's weights. Those that we wrote must also match their checksum."""
     tensors, path = read_weights(folder), folder / WEIGHTS
     header = _header(path) if path.exists() else {}
-    if "crc32" in header and _checksum(tensors, header["zhbert"]) != header["crc32"]:
+    if "crc32" in header and not _matches(tensors, header):
         raise UserError(f"{path} is damaged: its checksum is wrong. Copy it again.")
     return tensors
 
@@ -79,6 +79,10 @@ def open_model(task: Task, folder: Path) -> Head:
 def _header(path: Path) -> dict[str, str]:
     with safe_open(path, "pt") as file:
         return dict(file.metadata() or {})
+
+
+def _matches(tensors: dict[str, Tensor], header: dict[str, str]) -> bool:
+    return _checksum(tensors, header["zhbert"]) == header["crc32"]
 
 
 def _checksum(tensors: dict[str, Tensor], about: str) -> str:

@@ -15,6 +15,9 @@ from ..tasks.scoring.calibration import Calibration, log_odds
 from ..tasks.task import Encoded, Task
 from ..tasks.trainer.inference import Inference
 
+WIDTHS = (1, 3, 7)  # how many tokens are hidden together
+TELLING = 0.5  # a fall in log-odds
+
 
 class Answer(NamedTuple):
     text: str
@@ -27,6 +30,11 @@ class Effect(NamedTuple):
 
     fall: float | None  # of the answer's log-odds; None if the answer is then no longer given
     strength: float  # up to 1; below 0 if the answer is better off without the token
+
+
+class Drivers(NamedTuple):
+    width: int
+    answers: list[tuple[Answer, float, list[Effect]]]  # each with its score
 
 
 @dataclass
@@ -50,29 +58,37 @@ class Explainer:
         states = [self.trace.embeddings, *(layer.hidden for layer in self.trace.layers)]
         return self._answers([list(self.model.outputs(packing.pack(s), packing)) for s in states])
 
-    def drivers(self, shown: Example) -> list[tuple[Answer, float, list[Effect]]]:
-        """Each answer, its score, and what becomes of it when each token in turn is [UNK]."""
+    def drivers(self, shown: Example) -> Drivers:
+        """What becomes of each answer without each token, or if that shows nothing, its stretch."""
         (answers,) = self._answers([list(self.outputs)])
+        for width in WIDTHS:
+            without = self._answers_without(width, shown) if answers else []
+            found = [
+                (answer, score, _effects(score, [others.get(answer) for others in without]))
+                for answer, score in answers.items()
+            ]
+            falls = [effect.fall for *_, effects in found for effect in effects]
+            if any(fall is None or fall >= TELLING for fall in falls) or 4 * width > length(shown):
+                break
+        return Drivers(width, found)
+
+    def _answers_without(self, width: int, shown: Example) -> list[dict[Answer, float]]:
+        stretches = (range(at - width // 2, at + width // 2 + 1) for at in range(length(shown)))
         inputs = [
-            self._hiding(place, row, shown)
-            for place in range(length(shown))
-            for row in self.item.inputs
+            self._hiding(places, row, shown) for places in stretches for row in self.item.inputs
         ]
         inference = Inference(self.task, self.model, CPU, "fp32", Hardware.micro_batch_tokens)
-        outputs = inference.forward(inputs if answers else [])
-        each = len(self.item.inputs)
-        without = self._answers([outputs[at : at + each] for at in range(0, len(outputs), each)])
-        return [
-            (answer, score, _effects(score, [found.get(answer) for found in without]))
-            for answer, score in answers.items()
-        ]
+        outputs, each = inference.forward(inputs), len(self.item.inputs)
+        return self._answers([outputs[at : at + each] for at in range(0, len(outputs), each)])
 
-    def _hiding(self, place: int, row: Example, shown: Example) -> Example:
+    def _hiding(self, places: range, row: Example, shown: Example) -> Example:
         """Choices share their opening, and a token there is hidden from all of them."""
         ids, tokenizer = list(row["input_ids"]), self.task.tokenizer
-        is_shared = ids[: place + 1] == shown["input_ids"][: place + 1]
-        if is_shared and ids[place] not in (tokenizer.cls, tokenizer.sep):
-            ids[place] = tokenizer.unknown
+        for place, (number, its) in enumerate(zip(ids, shown["input_ids"], strict=False)):
+            if number != its:
+                break
+            if place in places and number not in (tokenizer.cls, tokenizer.sep):
+                ids[place] = tokenizer.unknown
         return row | {"input_ids": ids}
 
     def _answers(self, outputs: list[list[Tensor]]) -> list[dict[Answer, float]]:
@@ -91,8 +107,8 @@ class Explainer:
 
 
 def _effects(score: float, without: list[float | None]) -> list[Effect]:
-    """In log-odds, since a sure model's scores hardly move. A lost answer has full strength."""
+    """In log-odds, since a sure model's scores hardly move. A loss counts for the score lost."""
     falls = [None if other is None else log_odds(score) - log_odds(other) for other in without]
-    largest = max([1.0, *(abs(fall) for fall in falls if fall is not None)])
-    strengths = (1.0 if fall is None else 0.8 * fall / largest for fall in falls)
+    largest = max([TELLING, *(abs(fall) for fall in falls if fall is not None)])
+    strengths = (score if fall is None else 0.8 * fall / largest for fall in falls)
     return [Effect(*pair) for pair in zip(falls, strengths, strict=True)]
