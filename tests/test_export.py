@@ -1,6 +1,7 @@
 """Exports, loaded as their users would: by transformers, and by ONNX Runtime."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ import zhbert
 from zhbert import UserError
 from zhbert.cli import main
 from zhbert.data.batching import collate
+from zhbert.onnx_model import OnnxModel
 
 AUTO = {
     "ner": transformers.AutoModelForTokenClassification,
@@ -112,3 +114,20 @@ def test_an_export_that_differs_from_torch_is_not_kept(trained, tmp_path, monkey
     with pytest.raises(UserError, match="off torch's"):
         zhbert.export(trained["ner"], "onnx", tmp_path / "onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("longest_spoiled", "is_kept"), [(3, True), (32, False)])
+def test_int8_is_judged_by_all_texts_and_not_by_one_character(
+    trained, tmp_path, monkeypatch, longest_spoiled, is_kept
+):
+    forward = OnnxModel.forward
+
+    def spoiled(self, input_ids, **others):
+        is_spoiled = rounded and input_ids.shape[1] <= longest_spoiled
+        return forward(self, input_ids, **others) * (1.5 if is_spoiled else 1)
+
+    monkeypatch.setattr("zhbert.exporting.to_onnx._quantise", (rounded := []).append)
+    monkeypatch.setattr(OnnxModel, "forward", spoiled)
+    with nullcontext() if is_kept else pytest.raises(UserError, match="without --int8"):
+        zhbert.export(trained["ner"], "onnx", tmp_path / "onnx", int8=True)
+    assert (tmp_path / "onnx").exists() == is_kept

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
 from ..configs.console import say
 from ..configs.errors import UserError
@@ -28,6 +28,8 @@ from ..onnx_model import DECODER_WEIGHTS, GRAPH, INPUTS, OnnxModel, require
 from ..tasks.registry import reader_for
 from ..tasks.task import Task
 
+Batch = dict[str, Tensor]
+
 # The outputs' distance from torch's, as a share of their size.
 MOST_ERROR, MOST_ERROR_INT8 = 1e-3, 0.25
 
@@ -40,14 +42,16 @@ def write_onnx(task: Task, original: Head, source: Path, folder: Path, int8: boo
     (folder / DECODER_WEIGHTS).write_bytes(save(model.decoding_weights()))
     with _quietly():
         _trace(model, task.max_length, folder / GRAPH)
-        if int8:
+    with torch.no_grad():
+        cases = [(batch, original(**batch)) for batch in _sample_batches(task)]
+    error = max(_error(*pair) for pair in _outputs(folder, cases))
+    _refuse_above(MOST_ERROR, error, "Try other versions of the ONNX packages.")
+    if int8:
+        with _quietly():
             _quantise(folder / GRAPH)
-    error, most = _error(task, original, OnnxModel(folder)), MOST_ERROR_INT8 if int8 else MOST_ERROR
-    if not error < most:
-        remedy = "Export it without --int8." if int8 else "Try other versions of the ONNX packages."
-        raise UserError(
-            f"The export's outputs are {error:.1%} off torch's, so it was not kept. {remedy}"
-        )
+        # Over all batches together: rounding alone can put a text of one character far off.
+        error = _error(*map(torch.cat, zip(*_outputs(folder, cases), strict=True)))
+        _refuse_above(MOST_ERROR_INT8, error, "Export it without --int8.")
     say(f"Checked against torch on sample texts: the outputs differ by {error:.2%}.")
 
 
@@ -81,22 +85,34 @@ def _quantise(path: Path) -> None:
     quantize_dynamic(graph, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
 
 
-def _error(task: Task, model: Head, exported: OnnxModel) -> float:
-    """The worst over batches of several shapes, from one token to a full window."""
+def _sample_batches(task: Task) -> Iterator[Batch]:
+    """In several shapes, from one token to a full window."""
     sample = find_splits(SAMPLES / task.name, say)["dev"]
     records = list(islice(read(sample, reader_for(task.name), Reading(), Notes()), 24))
     text = "".join(map(task.shown, records))
     extremes = ([records[0] | {task.reads[0]: first}] for first in (text, text[0]))
-    errors = []
     for group in (records, *extremes):
         rows = [row for item in task.encode(group) for row in item.inputs]
         for indices in within_budget(rows, 512):
-            batch = collate([rows[index] for index in indices], torch.device("cpu"))
-            with torch.no_grad():
-                expected = model(**batch)
-            # A lone score can be near zero, and its size is then no measure.
-            errors.append((exported(**batch) - expected).norm() / expected.norm().clamp(min=1))
-    return float(torch.stack(errors).max())
+            yield collate([rows[index] for index in indices], torch.device("cpu"))
+
+
+def _outputs(folder: Path, cases: list[tuple[Batch, Tensor]]) -> list[tuple[Tensor, Tensor]]:
+    """The export's and torch's, for each batch."""
+    exported = OnnxModel(folder)
+    return [(exported(**batch).flatten(), expected.flatten()) for batch, expected in cases]
+
+
+def _error(found: Tensor, expected: Tensor) -> float:
+    size = expected.norm().clamp(min=1)  # A lone score can be near zero, which is no measure.
+    return float(((found - expected).norm() / size).nan_to_num(torch.inf))
+
+
+def _refuse_above(most: float, error: float, remedy: str) -> None:
+    if error > most:
+        raise UserError(
+            f"The export's outputs are {error:.1%} off torch's, so it was not kept. {remedy}"
+        )
 
 
 @contextmanager
