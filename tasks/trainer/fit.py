@@ -9,6 +9,7 @@ from ...data.batching import length
 from ...model.heads import Head
 from ...model.hub import find_model
 from .agreement import refuse_different_jobs, shared_folder
+from .allocator import reusing_memory
 from .job import Job
 from .launching.distributed import World
 from .loop import Trainer
@@ -28,7 +29,12 @@ def fit(job: Job, world: World) -> Run:
     fresh = [] if job.resume else load_start(model, job)
     memory = explaining_memory(world.device, job.settings.micro_batch_tokens, job.task.max_length)
     try:
-        with memory, shared_folder(job, world) as run, Progress(run, world) as progress:
+        with (
+            memory,
+            reusing_memory(world.device),
+            shared_folder(job, world) as run,
+            Progress(run, world) as progress,
+        ):
             run.begin(job.task, job.config, job.learned, resumed=bool(job.resume))
             run.write_config(job.task.name, job.settings, job.data)
             trainer = Trainer(job, model.to(world.device), world, run, _teacher(job, world))
