@@ -30,6 +30,7 @@ from zhbert.data.tokenizer import Tokenizer
 from zhbert.model import BertConfig
 from zhbert.tasks.registry import reader_for, task_named
 from zhbert.tasks.task import Task
+from zhbert.tasks.trainer.allocator import reusing_memory
 from zhbert.tasks.trainer.inference import Inference
 from zhbert.tasks.trainer.launching.distributed import World
 from zhbert.tasks.trainer.precision import autocast, choose_precision
@@ -109,7 +110,8 @@ def compare(kind: str, device: torch.device, precision: str, rounds: int, scale:
             if size == "short" or device.type == "cuda":
                 ours(), theirs()
             turns = {"ours": lambda _, f=ours: seconds(f), "theirs": lambda _, f=theirs: seconds(f)}
-            times = interleaved(turns, rounds)
+            with reusing_memory(device):  # for both alike
+                times = interleaved(turns, rounds)
             rate = spread([sum(map(length, examples)) / t for t in times["ours"]], ",.0f")
             speed = ratio(times["theirs"], times["ours"])
             print(f"{kind:12} {size:11} {what:8} {rate:26} {speed}", flush=True)

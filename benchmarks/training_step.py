@@ -28,6 +28,7 @@ from zhbert.data.tokenizer import Tokenizer
 from zhbert.model import BertConfig
 from zhbert.tasks.ner import Ner
 from zhbert.tasks.registry import reader_for
+from zhbert.tasks.trainer.allocator import reusing_memory
 from zhbert.tasks.trainer.launching.distributed import World
 from zhbert.tasks.trainer.precision import autocast, choose_precision
 from zhbert.tasks.trainer.step import Stepper
@@ -140,7 +141,9 @@ def main() -> None:
         return sum(length(x) for batch in batches for x in batch) / time_of(steps[name], batches)
 
     turns: dict[str, Callable[[int], float]] = {name: partial(rate, name) for name in steps}
-    rates = interleaved(turns | {"ceiling": lambda _: ceiling(device, precision)}, options.rounds)
+    turns["ceiling"] = lambda _: ceiling(device, precision)
+    with reusing_memory(device):  # as in a run; the peers gain from it too
+        rates = interleaved(turns, options.rounds)
     print(hardware(device, precision))
     print(f"{'':24} {'real tokens/s':30} zhbert's ratio to it")
     for name, values in rates.items():

@@ -68,6 +68,7 @@ class Settings(Reading, Hardware):
         "texts a step, over all devices together (default: 16, up to 64 for a large corpus)",
         ge=1,
     )
+    freeze: int = option(0, "leave the embeddings and this many layers untrained", ge=0)
     accumulate: int = option(1, "split each device's share into at least this many passes", ge=1)
     max_length: int | None = option(
         None, "tokens a window; longer texts get several (default: the model's limit)", ge=8

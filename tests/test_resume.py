@@ -87,6 +87,12 @@ def test_the_average_of_the_weights_is_restored(options, tmp_path, moment):
     assert_identical(zhbert.train(resume=stopped(tmp_path / "run", options, *moment)), whole)
 
 
+def test_frozen_layers_stay_frozen_on_resuming(options, tmp_path):
+    options = options | {"freeze": 1}
+    whole = zhbert.train("ner", output=tmp_path / "whole", **options)
+    assert_identical(zhbert.train(resume=stopped(tmp_path / "run", options)), whole)
+
+
 def test_the_loss_scale_of_fp16_is_restored(options, tmp_path):
     options = options | {"precision": "fp16", "lr": 0.05}
     whole = zhbert.train("ner", output=tmp_path / "whole", **options)

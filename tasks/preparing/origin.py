@@ -93,6 +93,12 @@ def _refuse_unsuited(task: Task, config: BertConfig, settings: Settings) -> None
             raise UserError(f"{flag(name)} has no meaning for {task.name}.")
     if settings.unlabelled and not settings.teacher:
         raise UserError("--unlabelled needs a --teacher to learn its answers from.")
+    if settings.freeze and settings.scratch:
+        raise UserError("--freeze with --scratch would leave random weights untrained.")
+    if (settings.freeze or 0) > config.num_hidden_layers:
+        raise UserError(
+            f"--freeze {settings.freeze}: the model has {config.num_hidden_layers} layers."
+        )
     if settings.r_drop or settings.teacher:
         with without_weights():
             if type(task.build_model(config)).divergence is Head.divergence:

@@ -10,6 +10,7 @@ from ...model.heads import Head
 from ...model.hub import find_model
 from .agreement import refuse_different_jobs, shared_folder
 from .allocator import reusing_memory
+from .freezing import freeze
 from .job import Job
 from .launching.distributed import World
 from .loop import Trainer
@@ -27,6 +28,7 @@ def fit(job: Job, world: World) -> Run:
     torch.manual_seed(job.settings.seed)
     model = job.task.build_model(job.config)
     fresh = [] if job.resume else load_start(model, job)
+    freeze(model.bert, job.settings.freeze or 0)
     memory = explaining_memory(world.device, job.settings.micro_batch_tokens, job.task.max_length)
     try:
         with (
