@@ -16,6 +16,8 @@ import torch
 import transformers
 from seqeval.metrics.sequence_labeling import get_entities
 
+from zhbert.tasks.trainer.precision import bound_kernel_caches
+
 Row = dict[str, Any]
 
 
@@ -43,6 +45,7 @@ def strict_f1(records: list[Row], best: list[list[int]], names: list[str]) -> fl
 
 
 def main(task: str, folder: str, output: str, name: str = "google-bert/bert-base-chinese") -> None:
+    bound_kernel_caches()  # as zhbert does
     files = (Path(folder, f"{split}.jsonl").read_bytes() for split in ("train", "dev"))
     train, dev = ([json.loads(line) for line in file.splitlines()] for file in files)
     dev.sort(key=lambda record: len(record["text"]))

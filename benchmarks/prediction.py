@@ -93,6 +93,18 @@ def one_sentence(run_folder: str, peer: Path, task: str, rounds: int) -> None:
         print(f"{name:22} {spread(values):24} {ratio(values, times['a pipeline script'])}")
 
 
+def one_at_a_time(contenders: dict[str, Predict], texts: list[str], rounds: int) -> None:
+    """As a server is asked: the model is loaded, and each call has one text."""
+
+    def milliseconds(predict: Predict, _: int) -> float:
+        return 1000 * seconds(lambda: [predict([text]) for text in texts]) / len(texts)
+
+    times = interleaved({n: partial(milliseconds, p) for n, p in contenders.items()}, rounds)
+    print(f"\n{'one text a call':22} {'milliseconds':24} speed over the tuned pipeline")
+    for name, values in times.items():
+        print(f"{name:22} {spread(values, '.0f'):24} {ratio(times['pipeline, tuned'], values)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
@@ -135,6 +147,7 @@ def main() -> None:
         for name, values in rates.items():
             ratios = (f"{ratio(values, rates[other]):25}" for other in peers)
             print(f"{name:22} {spread(values, '.1f'):24}", *ratios)
+        one_at_a_time(contenders, samples[0][:16], options.rounds)
         one_sentence(options.run, peer, task, options.rounds)
 
 

@@ -12,7 +12,7 @@ from .tasks.trainer.inference import Inference
 from .tasks.trainer.launching.devices import choose_devices
 from .tasks.trainer.launching.probe import trial
 from .tasks.trainer.memory import explaining_memory
-from .tasks.trainer.precision import choose_precision
+from .tasks.trainer.precision import choose_precision, round_once
 from .tasks.trainer.saving.run_folder import read_calibration
 from .tasks.trainer.saving.storage import open_model
 
@@ -40,7 +40,8 @@ def open_on(device: torch.device, folder: Path, hardware: Hardware) -> Inference
         return Inference(
             task, OnnxModel(folder), CPU, "fp32", min(budget, BATCH_TOKENS), calibration
         )
+    precision = choose_precision(hardware.precision, [device])
     with explaining_memory(device, budget, task.max_length):
         model = open_model(task, folder).to(device)
-    precision = choose_precision(hardware.precision, [device])
+        round_once(model.bert.layers, precision)
     return Inference(task, model, device, precision, budget, calibration)
