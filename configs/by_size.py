@@ -8,6 +8,24 @@ ENOUGH_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 320, 2, 30
 BATCH_SIZES, LONG_EPOCH = (16, 32, 64), 2500  # steps
 SAMPLE_EPOCHS, SAMPLE_STEPS = 4, 16  # A first run, on a bundled sample, is quick on a CPU.
 
+# The quick recipe is for the sizes of corpus and model on which it was measured.
+QUICK_SIZES, QUICK_DEPTH = range(1000, 5001), 12
+QUICK_STEPS, QUICK_FREEZE, QUICK_RATE = 170, 6, 2e-4
+# Whoever sets one of these has a recipe in mind, and gets every layer trained.
+OWN_RECIPE = (
+    *("epochs", "max_steps", "batch_size", "freeze", "lr", "layer_decay", "r_drop", "average"),
+    *("patience", "teacher", "layers", "scratch"),
+)
+
+
+def quickened(settings: Settings, example_count: int, layer_count: int) -> Settings:
+    """Half the layers and half the steps, at twice the rate."""
+    has_own = any(getattr(settings, name) != getattr(Settings, name) for name in OWN_RECIPE)
+    if has_own or example_count not in QUICK_SIZES or layer_count != QUICK_DEPTH:
+        return settings
+    epochs = round(QUICK_STEPS * BATCH_SIZES[0] / example_count)
+    return replace(settings, epochs=epochs, freeze=QUICK_FREEZE, lr=QUICK_RATE)
+
 
 def sized(settings: Settings, example_count: int) -> Settings:
     """A small corpus needs more passes to get enough steps. A large one has steps to spare."""

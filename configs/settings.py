@@ -61,19 +61,21 @@ class Settings(Reading, Hardware):
     head: Literal["auto", "softmax", "crf", "span", "sigmoid"] = option(
         "auto", "the layer on top of BERT; auto takes span for nesting, sigmoid for several labels"
     )
-    epochs: int | None = option(None, "passes over the data (default: 2 to 30, by its size)", ge=1)
+    epochs: int | None = option(None, "passes over the data (default: 1 to 30, by its size)", ge=1)
     max_steps: int | None = option(None, "train for this many steps instead of epochs", ge=1)
     batch_size: int | None = option(
         None,
         "texts a step, over all devices together (default: 16, up to 64 for a large corpus)",
         ge=1,
     )
-    freeze: int = option(0, "leave the embeddings and this many layers untrained", ge=0)
+    freeze: int | None = option(
+        None, "lowest layers left untrained, with the embeddings (default: 0, or by size 6)", ge=0
+    )
     accumulate: int = option(1, "split each device's share into at least this many passes", ge=1)
     max_length: int | None = option(
         None, "tokens a window; longer texts get several (default: the model's limit)", ge=8
     )
-    lr: float = option(1e-4, "peak learning rate of the top layer", ge=0)
+    lr: float | None = option(None, "the top layer's peak rate (default: 1e-4, or 2e-4)", ge=0)
     layer_decay: float | None = option(
         None, "each layer's rate over the one above's (default: 0.9; from scratch, 1)", gt=0, le=1
     )
@@ -96,8 +98,12 @@ class Settings(Reading, Hardware):
     keep_checkpoints: int = option(2, "how many of the newest checkpoints stay", ge=1)
 
     @property
+    def top_rate(self) -> float:
+        return 1e-4 if self.lr is None else self.lr
+
+    @property
     def head_rate(self) -> float:
-        return max(2e-3, self.lr) if self.head_lr is None else self.head_lr
+        return max(2e-3, self.top_rate) if self.head_lr is None else self.head_lr
 
     @property
     def rate_decay(self) -> float:

@@ -30,6 +30,7 @@ class Ner(Task):
     main_metric = "f1"
     heads = ("softmax", "crf", "span")
     mistakes = (WRONG_BOUNDARY, WRONG_TYPE, MISSED, SPURIOUS)
+    learns_quickly = True
 
     overlaps: bool = True  # whether entities may share characters, where the head allows it
 

@@ -48,6 +48,7 @@ class Task(ABC):
     reads: ClassVar[tuple[str, ...]] = ("text",)  # the parts of a record that `predict` is given
     mistakes: ClassVar[tuple[str, ...]] = (WRONG_TYPE,)  # the verdicts that are not right
     is_calibrated: ClassVar[bool] = True  # whether a finishing run corrects its scores
+    learns_quickly: ClassVar[bool] = False  # whether the quick recipe is known to be enough
 
     tokenizer: Tokenizer
     labels: list[str]

@@ -1,16 +1,23 @@
-"""What a run does to need less: frozen layers, and the CPU's memory."""
+"""What a run does to need less: frozen layers, rounded weights, and the CPU's memory."""
 
 import os
 import platform
+from dataclasses import replace
 
 import psutil
 import pytest
 import torch
-from helpers import distance
+from helpers import TINY, distance, ner_records, write_corpus, write_model
 
 import zhbert
+from zhbert.configs.by_size import quickened
+from zhbert.configs.resolve import read_recipe
+from zhbert.configs.settings import Settings
 from zhbert.model import Bert
+from zhbert.tasks.preparing.prepare import prepare
+from zhbert.tasks.registry import TASKS
 from zhbert.tasks.trainer.allocator import reusing_memory
+from zhbert.tasks.trainer.inference import Inference
 from zhbert.tasks.trainer.precision import KERNEL_CACHES, autocast
 
 CPU = torch.device("cpu")
@@ -50,3 +57,44 @@ def test_the_kernel_caches_are_bounded_unless_the_user_has_sized_them(monkeypatc
     monkeypatch.setattr(os, "environ", {KERNEL_CACHES[0]: "7"})
     autocast(CPU, "bf16")
     assert [os.environ[cache] for cache in KERNEL_CACHES] == ["7", "128"]
+
+
+def test_weights_rounded_once_predict_what_autocast_would(trained):
+    texts = [record["text"] for record in ner_records(20, seed=7)]
+    rounded, plain = (zhbert.load(trained["ner"], "cpu", kind) for kind in ("bf16", "fp32"))
+    assert rounded.model.bert.layers[0].attention.output.weight.dtype == torch.bfloat16
+    inputs = [item.inputs[0] for item in plain.task.encode([{"text": text} for text in texts])]
+    ours, expected = (
+        Inference(plain.task, predictor.model, CPU, "bf16", 4096).forward(inputs)
+        for predictor in (rounded, plain)
+    )
+    torch.testing.assert_close(ours, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("count", "epochs"), [(999, None), (1000, 3), (1350, 2), (3821, 1), (5000, 1), (5001, None)]
+)
+def test_the_quick_recipe_follows_the_corpus_size(count, epochs):
+    quick = Settings(epochs=epochs, freeze=6, lr=2e-4) if epochs else Settings()
+    assert quickened(Settings(), count, 12) == quick
+    assert quickened(Settings(), count, 24) == Settings()
+
+
+@pytest.mark.parametrize(
+    "own",
+    [{"freeze": 0}, {"lr": 1e-4}, {"epochs": 1}, {"max_steps": 9}, {"teacher": "run"}]
+    + [read_recipe(name, "ner", TASKS) for name in ("best", "classic")],
+)
+def test_a_recipe_of_ones_own_is_not_quickened(own):
+    assert quickened(Settings(**own), 2000, 12) == Settings(**own)
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"), [("ner", (1, 6, 2e-4)), ("classify", (3, 0, 1e-4))], ids=str
+)
+def test_only_ner_is_quickened_and_resuming_changes_nothing(tmp_path, task, expected):
+    model = write_model(tmp_path / "model", replace(TINY, num_hidden_layers=12))
+    data = write_corpus(tmp_path / "data", task, train=2000)
+    settings = prepare(task, Settings(model=str(model), data=str(data)), print).settings
+    assert (settings.epochs, settings.freeze, settings.lr) == expected
+    assert quickened(settings, 2000, 12) == settings

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...configs.by_size import sized
+from ...configs.by_size import quickened, sized
 from ...configs.console import say
 from ...configs.errors import UserError
 from ...configs.settings import PATHS, Reading, Settings
@@ -53,9 +53,13 @@ def prepare(
     if unlabelled := splits.get("unlabelled"):
         examples = WithUnlabelled(examples, training_examples(task, unlabelled, labelled=False)[0])
 
+    if task.learns_quickly:
+        settings = quickened(settings, len(examples), config.num_hidden_layers)
     settings = replace(
         sized(_with_absolute_paths(settings), len(examples)),
         max_length=task.max_length,
+        freeze=settings.freeze or 0,
+        lr=settings.top_rate,
         head_lr=settings.head_rate,
         layer_decay=settings.rate_decay,
     )

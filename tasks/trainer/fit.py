@@ -15,6 +15,7 @@ from .job import Job
 from .launching.distributed import World
 from .loop import Trainer
 from .memory import explaining_memory
+from .precision import round_once
 from .progress import Progress
 from .saving.run_folder import Run
 from .saving.storage import open_model
@@ -62,7 +63,9 @@ def fit(job: Job, world: World) -> Run:
 def _teacher(job: Job, world: World) -> Head | None:
     if not job.settings.teacher:
         return None
-    return open_model(job.task, find_model(Path(job.settings.teacher))).to(world.device)
+    teacher = open_model(job.task, find_model(Path(job.settings.teacher))).to(world.device)
+    round_once(teacher.bert.layers, world.precision(job.settings.precision))
+    return teacher
 
 
 def _restore(trainer: Trainer, progress: Progress) -> None:
@@ -84,6 +87,8 @@ def _describe(job: Job, trainer: Trainer) -> str:
         f"Training for {trainer.total_steps:,} steps of {batch_size} texts, on {where} in "
         f"{trainer.stepper.precision}. Run folder: {trainer.run.path}"
     )
+    if frozen := job.settings.freeze:
+        text += f"\nThe embeddings and {frozen} of the layers are frozen. --freeze 0 trains all."
     if devices > 1:
         sample = [job.examples[index] for index in trainer.order.at(0)]
         tokens = sum(map(length, sample)) // devices

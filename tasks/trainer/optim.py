@@ -17,9 +17,10 @@ def peak_rate(name: str, layer_count: int, settings: Settings) -> float:
     if not comes_pretrained(name):
         return settings.head_rate
     if name.startswith("bert.embeddings."):
-        return settings.lr * settings.rate_decay**layer_count
+        return settings.top_rate * settings.rate_decay**layer_count
     layer = re.match(r"bert\.layers\.(\d+)", name)
-    return settings.lr * settings.rate_decay ** (layer_count - 1 - int(layer[1]) if layer else 0)
+    layers_above = layer_count - 1 - int(layer[1]) if layer else 0
+    return settings.top_rate * settings.rate_decay**layers_above
 
 
 def schedule(step: int, total_steps: int, warmup: float) -> float:
