@@ -5,14 +5,13 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from .errors import UserError
 from .settings import DATA_SOURCES, Switch, flag
 
-Group = TypeVar("Group")
 PathLike = str | os.PathLike[str]
 RECIPES = Path(__file__).parent
 
@@ -27,7 +26,7 @@ def overlay(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]
     return {name: value for name, value in base.items() if name not in replaced} | dict(given)
 
 
-def validate(group: type[Group], values: Mapping[str, Any]) -> Group:
+def validate[Group](group: type[Group], values: Mapping[str, Any]) -> Group:
     from pydantic import TypeAdapter, ValidationError
 
     declared = {setting.name: setting for setting in fields(group)}  # type: ignore[arg-type]

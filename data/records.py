@@ -12,11 +12,10 @@ Offsets count code points in the untouched text, and the end is exclusive.
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 Record = dict[str, Any]
 Pairs = list[tuple[Record, Record]]  # gold and predicted
-Item = TypeVar("Item")
 
 MAX_TEXT_LENGTH = 10_000_000  # of a record's texts together
 MOST_CHOICES = 26
@@ -78,7 +77,7 @@ def to_json(record: Record) -> str:
     return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
 
 
-def in_chunks(
+def in_chunks[Item](
     items: Iterable[Item], size: Callable[[Item], int], most: int = 2048
 ) -> Iterator[list[Item]]:
     """Enough at a time to batch well, and little enough that memory does not follow the file."""

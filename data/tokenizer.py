@@ -6,14 +6,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import tokenizers
 
 from ..configs.errors import UserError
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 INVISIBLE = ("Zs", "Zl", "Zp", "Cc", "Cf")  # Unicode's categories of blanks and controls
 # Unicode relates these to no plainer character, so its normal forms do not help.
@@ -140,7 +137,7 @@ class Tokenizer:
         return next(iter(self.pieces.encode(text, add_special_tokens=False).ids), self.unknown)
 
 
-class _Memo(dict[Key, Value], Generic[Key, Value]):
+class _Memo[Key, Value](dict[Key, Value]):
     """A table that fills itself. `str.translate` and `map` read it at the speed of a dict."""
 
     def __init__(self, compute: Callable[[Key], Value]) -> None:

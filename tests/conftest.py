@@ -90,6 +90,6 @@ def clone(tmp_path):
     target, junk = tmp_path / "my clone", shutil.ignore_patterns("__pycache__")
     for folder in [*FOLDERS, "scripts"]:
         shutil.copytree(ROOT / folder, target / folder, symlinks=True, ignore=junk)
-    for file in ("pyproject.toml", "README.md", "train.sh"):
+    for file in (".python-version", "pyproject.toml", "README.md", "train.sh"):
         shutil.copy(ROOT / file, target)
     return target

@@ -8,7 +8,6 @@ from typing import Any
 
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes
-from ..records import Item
 from ..sources import Source
 from . import arrow, delimited, json_rows, workbook
 from .headers import SAMPLE_ROWS, name_rows
@@ -68,7 +67,7 @@ class Container:
         return "json" if named_json or _JSON_START.match(self.text.head) else None
 
 
-def sampled(
+def sampled[Item](
     rows: Iterable[Item], notes: Notes
 ) -> tuple[list[tuple[str, Item]], Iterator[tuple[str, Item]]]:
     """The opening rows, to settle the layout by, and the rest. Each comes with its place."""

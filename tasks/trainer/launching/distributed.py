@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -19,8 +19,6 @@ from torch.nn.parallel import comm
 
 from ....configs.errors import UserError
 from ..precision import choose_precision
-
-Value = TypeVar("Value")
 
 LINK_TIMEOUT = 90  # seconds; NCCL's first call also sets up its rings
 
@@ -42,7 +40,7 @@ class World:
     def device(self) -> torch.device:
         return self.devices[0]
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every rank's value, in order of rank."""
         values = [value] * self.size
         if self.size > 1:

@@ -15,7 +15,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 import torch
@@ -27,10 +26,8 @@ from .outcomes import Exchange
 from .rendezvous import meeting_point
 from .signals import Interrupted, StopRequest
 
-Result = TypeVar("Result")
 
-
-def launch(
+def launch[Result](
     work: Callable[[World], Result], devices: list[torch.device], hardware: Hardware
 ) -> Result:
     alone = hardware.nodes == 1 and (len(devices) == 1 or hardware.strategy == "dp")
@@ -56,7 +53,7 @@ def child_environment(processes: int) -> dict[str, str]:
     return {**threads, **os.environ, **imports}
 
 
-def _torchrun(
+def _torchrun[Result](
     work: Callable[[World], Result],
     devices: list[torch.device],
     hardware: Hardware,
