@@ -55,11 +55,11 @@ def test_counts_and_ids(gpus, ids):
         (
             machine(RTX_5090, cuda="12.6"),
             {"gpus": "1"},
-            ["RTX 5090", "capability 12.0", "sm_75, sm_86", NO_KERNEL, "pip install", "whl/cu130"],
+            ["RTX 5090", "capability 12.0", "sm_75, sm_86", NO_KERNEL, "pip install", "whl/cu132"],
         ),
-        (machine(V100), {"device": "cuda"}, ["V100", "capability 7.0", "whl/cu126"]),
+        (machine(V100), {"device": "cuda"}, ["V100", "capability 7.0", "==2.13.0", "whl/cu126"]),
         (machine(Card("K80", (3, 7), NO_KERNEL)), {"gpus": "1"}, ["K80", "--device cpu"]),
-        (machine(RTX_4090, cuda=None, cards=[]), {"gpus": "1"}, ["CPU-only", "whl/cu130"]),
+        (machine(RTX_4090, cuda=None, cards=[]), {"gpus": "1"}, ["CPU-only", "whl/cu132"]),
         (
             machine(RTX_4090, driver="535.54.03", cards=[]),
             {"gpus": "1"},

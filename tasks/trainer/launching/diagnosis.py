@@ -5,7 +5,8 @@ import sys
 
 from .probe import Card, Machine
 
-TESTED_TORCH = "2.13.0"
+# From 2.15 on, torch has no build for CUDA 12.
+TESTED_TORCH = {12: ("2.13.0", "cu126"), 13: ("2.16.0", "cu132")}
 OLDEST_DRIVER = {12: 525, 13: 580}  # for each major version of CUDA
 
 
@@ -41,7 +42,7 @@ def explain_machine(machine: Machine) -> str:
 
 
 def _remedy(machine: Machine, card: Card) -> str:
-    """The CUDA 12.6 build covers capabilities 5.0 to 9.0, and the 13.0 build 7.5 to 12.0."""
+    """The CUDA 12.6 build covers capabilities 5.0 to 9.0, and the 13.2 build 7.5 to 12.0."""
     if (0, 0) < card.capability < (5, 0):
         return "No torch that zhbert runs on supports this card. Pass --device cpu."
     needs_13 = card.capability >= (10, 0)
@@ -53,10 +54,10 @@ def _remedy(machine: Machine, card: Card) -> str:
     steps = []
     if _driver(machine) < OLDEST_DRIVER[cuda]:
         steps.append(f"Update the NVIDIA driver to {OLDEST_DRIVER[cuda]} or later.")
-    build = {12: "cu126", 13: "cu130"}[cuda]
+    version, build = TESTED_TORCH[cuda]
     steps.append(
         "Install a torch that fits:\n"
-        f"    {shlex.quote(sys.executable)} -m pip install --force-reinstall torch=={TESTED_TORCH} "
+        f"    {shlex.quote(sys.executable)} -m pip install --force-reinstall torch=={version} "
         f"--index-url https://download.pytorch.org/whl/{build}"
     )
     return " ".join(steps)
