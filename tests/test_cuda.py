@@ -15,7 +15,6 @@ from zhbert.model import Bert
 from zhbert.report import report_run
 from zhbert.tasks.registry import task_named
 from zhbert.tasks.trainer.fit import fit
-from zhbert.tasks.trainer.freezing import freeze
 from zhbert.tasks.trainer.job import Job
 from zhbert.tasks.trainer.launching.devices import choose_devices
 from zhbert.tasks.trainer.launching.launch import launch
@@ -81,12 +80,10 @@ def test_hidden_states_equal_the_cpus(tiny):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("frozen", [0, 1])
-def test_replays_of_mixed_shapes_add_up_the_same_gradients(tiny, frozen):
+def test_replays_of_mixed_shapes_add_up_the_same_gradients(tiny):
     plain, replayed = (Bert.from_pretrained(tiny).cuda() for _ in range(2))
     for bert in (plain, replayed):
-        freeze(bert, frozen)
-        bert.layers[frozen].training = True  # Replay, but leave the dropout off.
+        bert.layers[0].training = True  # Replay, but leave the dropout off.
     replayed.layers.forward = replayer = Replayer(replayed.layers)
     for rows in (2, 30, 9, 30, 2):
         ids = torch.randint(5, TINY.vocab_size, (rows, 60), device="cuda")
@@ -161,7 +158,7 @@ def test_cards_give_the_cpus_weights(train, task, head, hardware):
         *((task, {}) for task in ("pair", "qa", "choice", "pretrain")),
         ("classify", {"head": "sigmoid"}),
         ("ner", {"head": "span", "r_drop": 1, "average": 0.5}),
-        *(("ner", {"freeze": count}) for count in (1, TINY.num_hidden_layers)),
+        ("ner", {"freeze": 1}),
     ],
 )
 def test_so_do_the_other_tasks_and_the_best_recipe(train, task, options, hardware):

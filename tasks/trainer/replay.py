@@ -21,24 +21,20 @@ class Replayer:
     """
 
     def __init__(self, layers: Layers) -> None:
-        # Copies of the list: a cycle would keep the graphs alive.
-        self.frozen = Layers(x for x in layers if not next(x.parameters()).requires_grad)
-        self.layers = Layers(list(layers)[len(self.frozen) :])
+        self.layers = Layers(layers)  # A copy of the list: a cycle would keep the graphs alive.
         self.recordings: dict[torch.Size, Recording] = {}
         self.pool = torch.cuda.graph_pool_handle()  # One runs at a time, so they share memory.
         self.stream = torch.cuda.Stream()
 
     def __call__(self, hidden: Tensor, packing: RowPacking) -> Tensor:
-        hidden = self.frozen(hidden, packing)
-        if not (self.layers and self.layers[0].training and torch.is_grad_enabled()):
+        if not (self.layers[0].training and hidden.requires_grad):
             return self.layers(hidden, packing)
         shape = packing.visible.shape
         if shape not in self.recordings:
             # Recording draws random numbers, and when it happens must not change the dropout.
             with torch.random.fork_rng([hidden.device]):
                 self.recordings[shape] = Recording(self, hidden, packing)
-        # Above frozen layers, autograd would otherwise see no reason to call the backward pass.
-        return _Replay.apply(hidden.requires_grad_(), packing.visible, self.recordings[shape])
+        return _Replay.apply(hidden, packing.visible, self.recordings[shape])
 
 
 class Recording:
