@@ -83,10 +83,11 @@ def without_weights() -> Iterator[None]:
 
 
 class _SkipRandomValues(TorchFunctionMode):
-    """Even on the meta device, the first `normal_` spends a second importing the compiler."""
+    """Even on the meta device, the first random draw spends a second importing the compiler."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return None if func is nn.init.normal_ else func(*args, **(kwargs or {}))
+        initialises = getattr(func, "__module__", None) == nn.init.__name__
+        return None if initialises else func(*args, **(kwargs or {}))
 
 
 def load_weights(

@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 from dataclasses import replace
 
 import psutil
@@ -98,3 +100,10 @@ def test_only_ner_is_quickened_and_resuming_changes_nothing(tmp_path, task, expe
     settings = prepare(task, Settings(model=str(model), data=str(data)), print).settings
     assert (settings.epochs, settings.freeze, settings.lr) == expected
     assert quickened(settings, 2000, 12) == settings
+
+
+def test_predicting_does_not_import_torchs_compiler(trained):
+    script = "import sys, zhbert; zhbert.load(sys.argv[1], 'cpu').predict('林岚'); "
+    command = [sys.executable, "-c", script + "print(*sys.modules)", os.fspath(trained["ner"])]
+    modules = set(subprocess.check_output(command, text=True).split())
+    assert "torch" in modules and not modules & {"sympy", "torch._dynamo"}

@@ -1,5 +1,6 @@
 """What each command does. Each imports only what it uses, because torch takes seconds."""
 
+import gc
 import json as json_module
 import os
 import shlex
@@ -59,6 +60,7 @@ def predict(
     if output and Path(output).is_file():
         refuse_existing(Path(output))
     predictor, reading = _load(run, options)
+    gc.freeze()  # Searching all of torch for garbage would add a quarter of a second to the exit.
     if input is None:
         _write_records(predictor.stream(from_arguments(predictor.task.reads, texts)), output)
         return
