@@ -10,7 +10,7 @@ SAMPLE_EPOCHS, SAMPLE_STEPS = 4, 16  # A first run, on a bundled sample, is quic
 
 # The quick recipe is for the sizes of corpus and model on which it was measured.
 QUICK_SIZES, QUICK_DEPTH = range(1000, 5001), 12
-QUICK_STEPS, QUICK_FREEZE, QUICK_RATE = 170, 6, 2e-4
+QUICK_FREEZE, QUICK_RATE, ENOUGH_FOR_ONE_EPOCH = 6, 2e-4, 2700
 # Whoever sets one of these has a recipe in mind, and gets every layer trained.
 OWN_RECIPE = (
     *("epochs", "max_steps", "batch_size", "freeze", "lr", "layer_decay", "r_drop", "average"),
@@ -18,12 +18,13 @@ OWN_RECIPE = (
 )
 
 
-def quickened(settings: Settings, example_count: int, layer_count: int) -> Settings:
-    """Half the layers and half the steps, at twice the rate."""
+def quickened(settings: Settings, texts: int, windows: int, layer_count: int) -> Settings:
+    """Half the layers and fewer steps, at twice the rate."""
     has_own = any(getattr(settings, name) != getattr(Settings, name) for name in OWN_RECIPE)
-    if has_own or example_count not in QUICK_SIZES or layer_count != QUICK_DEPTH:
+    fits = texts in QUICK_SIZES and windows in QUICK_SIZES and layer_count == QUICK_DEPTH
+    if has_own or not fits:
         return settings
-    epochs = round(QUICK_STEPS * BATCH_SIZES[0] / example_count)
+    epochs = 1 if windows >= ENOUGH_FOR_ONE_EPOCH else 2
     return replace(settings, epochs=epochs, freeze=QUICK_FREEZE, lr=QUICK_RATE)
 
 

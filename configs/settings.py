@@ -69,13 +69,15 @@ class Settings(Reading, Hardware):
         ge=1,
     )
     freeze: int | None = option(
-        None, "lowest layers left untrained, with the embeddings (default: 0, or by size 6)", ge=0
+        None, "lowest layers not trained, with the embeddings (default: 0; quick recipe, 6)", ge=0
     )
     accumulate: int = option(1, "split each device's share into at least this many passes", ge=1)
     max_length: int | None = option(
         None, "tokens a window; longer texts get several (default: the model's limit)", ge=8
     )
-    lr: float | None = option(None, "the top layer's peak rate (default: 1e-4, or 2e-4)", ge=0)
+    lr: float | None = option(
+        None, "the top layer's peak rate (default: 1e-4; quick recipe, 2e-4)", ge=0
+    )
     layer_decay: float | None = option(
         None, "each layer's rate over the one above's (default: 0.9; from scratch, 1)", gt=0, le=1
     )

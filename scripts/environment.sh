@@ -16,8 +16,8 @@ use_environment() {
         "$python" "$root/scripts/has_requirements.py" "$extra" 2>/dev/null && return
     done
 
-    if [ -x "$python" ] && ! is_new_enough "$python"; then
-        echo "error: $venv has a Python older than $least_python. Delete it, and run this again." >&2
+    if { [ -e "$python" ] || [ -L "$python" ]; } && ! is_new_enough "$python"; then
+        echo "error: $venv has no Python $least_python or later. Delete it, and run this again." >&2
         exit 2
     fi
     if ! "$python" -m pip --version >/dev/null 2>&1; then

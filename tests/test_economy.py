@@ -74,12 +74,14 @@ def test_weights_rounded_once_predict_what_autocast_would(trained):
 
 
 @pytest.mark.parametrize(
-    ("count", "epochs"), [(999, None), (1000, 3), (1350, 2), (3821, 1), (5000, 1), (5001, None)]
+    ("count", "epochs"), [(999, None), (1000, 2), (2699, 2), (2700, 1), (5000, 1), (5001, None)]
 )
 def test_the_quick_recipe_follows_the_corpus_size(count, epochs):
     quick = Settings(epochs=epochs, freeze=6, lr=2e-4) if epochs else Settings()
-    assert quickened(Settings(), count, 12) == quick
-    assert quickened(Settings(), count, 24) == Settings()
+    assert quickened(Settings(), count, count, 12) == quick
+    assert quickened(Settings(), count, count, 24) == Settings()
+    assert quickened(Settings(), 60, count, 12) == Settings()  # a few long documents
+    assert quickened(Settings(), count, 9000, 12) == Settings()
 
 
 @pytest.mark.parametrize(
@@ -88,18 +90,22 @@ def test_the_quick_recipe_follows_the_corpus_size(count, epochs):
     + [read_recipe(name, "ner", TASKS) for name in ("best", "classic")],
 )
 def test_a_recipe_of_ones_own_is_not_quickened(own):
-    assert quickened(Settings(**own), 2000, 12) == Settings(**own)
+    assert quickened(Settings(**own), 2000, 2000, 12) == Settings(**own)
 
 
 @pytest.mark.parametrize(
-    ("task", "expected"), [("ner", (1, 6, 2e-4)), ("classify", (3, 0, 1e-4))], ids=str
+    ("task", "on_cards", "expected"),
+    [("ner", False, (2, 6, 2e-4)), ("ner", True, (3, 0, 1e-4)), ("classify", False, (3, 0, 1e-4))],
+    ids=str,
 )
-def test_only_ner_is_quickened_and_resuming_changes_nothing(tmp_path, task, expected):
+def test_only_ner_on_a_cpu_is_quickened_and_says_so(tmp_path, task, on_cards, expected):
     model = write_model(tmp_path / "model", replace(TINY, num_hidden_layers=12))
     data = write_corpus(tmp_path / "data", task, train=2000)
-    settings = prepare(task, Settings(model=str(model), data=str(data)), print).settings
+    job = prepare(task, Settings(model=str(model), data=str(data)), print, on_cards=on_cards)
+    settings = job.settings
+    assert any("quick recipe" in note for note in job.notes) == bool(settings.freeze)
     assert (settings.epochs, settings.freeze, settings.lr) == expected
-    assert quickened(settings, 2000, 12) == settings
+    assert quickened(settings, 2000, 2000, 12) == settings  # as on --resume
 
 
 def test_predicting_does_not_import_torchs_compiler(trained):

@@ -119,7 +119,8 @@ def test_train_sh_from_elsewhere_and_the_command_it_suggests(clone, users_folder
     assert suggested.startswith('{"text": "林岚')
 
 
-def test_an_environment_with_too_old_a_python_is_named_and_kept(clone):
+@pytest.mark.parametrize("target", [sys.executable, "/uninstalled/python"], ids=["old", "gone"])
+def test_an_environment_without_a_fit_python_is_named_and_kept(clone, target):
     version = (ROOT / ".python-version").read_text().strip()
     project = clone / "pyproject.toml"
     assert f'requires-python = ">={version}"' in project.read_text()
@@ -127,9 +128,9 @@ def test_an_environment_with_too_old_a_python_is_named_and_kept(clone):
     (clone / ".python-version").write_text("3.99\n")
     python = clone / ".venv" / "bin" / "python"
     python.parent.mkdir(parents=True)
-    python.symlink_to(sys.executable)
+    python.symlink_to(target)
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"  # noqa: PTH120
     command = ["bash", clone / "train.sh", "ner", "--help"]
     result = subprocess.run(command, env={"PATH": path}, capture_output=True, text=True)
-    assert result.returncode == 2 and "older than 3.99. Delete it" in result.stderr
-    assert python.exists()
+    assert result.returncode == 2 and "3.99 or later. Delete it" in result.stderr
+    assert python.is_symlink()

@@ -33,3 +33,9 @@ def test_it_resumes_from_its_checkpoint(saved, tmp_path, capsys):
         (run.path / "metrics.json").unlink()
         zhbert.train(resume=run)  # now from the current format
         assert dev_places(run) == set(json.loads(held_out.read_bytes()))
+
+
+def test_it_was_trained_with_no_layer_frozen(saved, tmp_path):
+    options = {"resume": shutil.copytree(saved / "run", tmp_path / "run"), "data": saved / "data"}
+    with pytest.raises(zhbert.UserError, match=r"--freeze cannot change .* has 0\."):
+        zhbert.train(freeze=1, **options)

@@ -53,7 +53,8 @@ def train(
             RunFolder(Path(settings.output).expanduser()).refuse_if_used()
     parse_rendezvous(settings)
     devices = choose_devices(settings)
-    return launch(partial(fit, prepare(task, settings, report_run, earlier)), devices, settings)
+    job = prepare(task, settings, report_run, earlier, on_cards=devices[0].type == "cuda")
+    return launch(partial(fit, job), devices, settings)
 
 
 def _with_teachers(task: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +79,8 @@ def _resumed(run: RunFolder, task: str | None, given: dict[str, Any]) -> tuple[s
     recorded = run.read_config()
     if task not in (None, recorded["task"]):
         raise UserError(f"{run.path} is a {recorded['task']} run, not a {task} one.")
-    before = asdict(Settings()) | recorded["settings"]  # An older run lacks the newer settings.
+    # An older run lacks the newer settings.
+    before = asdict(Settings(freeze=0)) | recorded["settings"]
     if under_torchrun():
         before |= {"gpus": "all", "strategy": "ddp", "nodes": 1, "rendezvous": None}
     if given.get("head") == "auto":

@@ -27,7 +27,11 @@ Reporter = Callable[[Iterable[Record], Task, RunFolder, dict[str, Pairs]], None]
 
 
 def prepare(
-    task_name: str, settings: Settings, report: Reporter, resume: RunFolder | None = None
+    task_name: str,
+    settings: Settings,
+    report: Reporter,
+    resume: RunFolder | None = None,
+    on_cards: bool = False,
 ) -> Job:
     """`report` is called at the end, with the training records before the rest."""
     splits, head = _read_splits(task_name, settings, resume)
@@ -53,8 +57,14 @@ def prepare(
     if unlabelled := splits.get("unlabelled"):
         examples = WithUnlabelled(examples, training_examples(task, unlabelled, labelled=False)[0])
 
-    if task.learns_quickly:
-        settings = quickened(settings, len(examples), config.num_hidden_layers)
+    if task.learns_quickly and not on_cards:  # A card would save only seconds.
+        quick = quickened(settings, len(splits["train"]), len(examples), config.num_hidden_layers)
+        if quick != settings:
+            notes.append(
+                f"The quick recipe for a CPU: --freeze {quick.freeze} --lr {quick.lr} --epochs "
+                f"{quick.epochs}. Give --freeze 0 to train every layer, for longer."
+            )
+        settings = quick
     settings = replace(
         sized(_with_absolute_paths(settings), len(examples)),
         max_length=task.max_length,

@@ -87,8 +87,6 @@ def _describe(job: Job, trainer: Trainer) -> str:
         f"Training for {trainer.total_steps:,} steps of {batch_size} texts, on {where} in "
         f"{trainer.stepper.precision}. Run folder: {trainer.run.path}"
     )
-    if frozen := job.settings.freeze:
-        text += f"\nThe embeddings and {frozen} of the layers are frozen. --freeze 0 trains all."
     if devices > 1:
         sample = [job.examples[index] for index in trainer.order.at(0)]
         tokens = sum(map(length, sample)) // devices
