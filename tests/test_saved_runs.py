@@ -35,6 +35,7 @@ def test_it_resumes_from_its_checkpoint(saved, tmp_path, capsys):
         assert dev_places(run) == set(json.loads(held_out.read_bytes()))
 
 
+@each_run
 def test_it_was_trained_with_no_layer_frozen(saved, tmp_path):
     options = {"resume": shutil.copytree(saved / "run", tmp_path / "run"), "data": saved / "data"}
     with pytest.raises(zhbert.UserError, match=r"--freeze cannot change .* has 0\."):
