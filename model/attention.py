@@ -29,6 +29,13 @@ def attention_scores(query: Tensor, key: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill_(~mask, torch.finfo(scores.dtype).min)
 
 
+def attend_fused(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float) -> Tensor:
+    """What `attend` computes, in torch's kernel, which is faster still without a mask."""
+    hides_nothing = not mask.is_cuda and bool(mask.all())  # Asking a GPU would mean waiting for it.
+    needed = None if hides_nothing else mask
+    return F.scaled_dot_product_attention(query, key, value, needed, dropout)
+
+
 class MultiHeadAttention(nn.Module):
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
@@ -37,13 +44,12 @@ class MultiHeadAttention(nn.Module):
         # Three projections in one matrix: one large product is faster than three small ones.
         self.query_key_value = nn.Linear(config.hidden_size, 3 * config.hidden_size)
         self.output = nn.Linear(config.hidden_size, config.hidden_size)
-        # torch's kernel computes what `attend` does, faster. False runs `attend` itself.
-        self.fused = True
+        self.fused = True  # False runs the plain formula, `attend`.
 
     def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
         dropout = self.dropout if self.training else 0.0
         has_kernel = hidden.is_cuda or not dropout  # The CPU's kernel cannot do dropout.
-        attention = F.scaled_dot_product_attention if self.fused and has_kernel else attend
+        attention = attend_fused if self.fused and has_kernel else attend
         contexts = []
         # Attention needs rectangles, so sentences of similar length are padded together.
         for projected, mask in packing.to_groups(self.query_key_value(hidden)):

@@ -49,11 +49,15 @@ class Bert(nn.Module):
         return BertOutput(packing.unpack(hidden), pooled)
 
     def encode(
-        self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None,
+        token_type_ids: Tensor | None,
+        only_cls: bool = False,  # for a head that reads no other token's state
     ) -> tuple[Tensor, Packing]:
-        """The last layer's states, still packed, for a head that works token by token."""
+        """The last layer's states, still packed, for a head."""
         hidden, packing = self.embeddings(input_ids, attention_mask, token_type_ids)  # [N, H]
-        return self.layers(hidden, packing), packing
+        return self.layers(hidden, packing, packing.firsts if only_cls else None), packing
 
     def pool(self, hidden: Tensor, packing: Packing) -> Tensor:
         """[N, H] -> [B, H]. The first token, [CLS], stands for the whole sentence."""
@@ -107,10 +111,11 @@ class Embeddings(nn.Module):
 class Layers(nn.ModuleList):
     """A module of its own, so that a GPU can record and replay all the layers as one."""
 
-    def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
-        for layer in self:
+    def forward(self, hidden: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
+        *lower, last = self
+        for layer in lower:
             hidden = layer(hidden, packing)
-        return hidden
+        return last(hidden, packing, wanted)
 
 
 class EncoderLayer(nn.Module):
@@ -127,8 +132,14 @@ class EncoderLayer(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = Dropout(config.hidden_dropout_prob)
 
-    def forward(self, hidden: Tensor, packing: Packing) -> Tensor:
+    def forward(self, hidden: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
         hidden = self.attention_norm(hidden + self.dropout(self.attention(hidden, packing)))
+        if wanted is None:
+            return self.refine(hidden)
+        # Nothing will read the other tokens, so they are spared two thirds of the layer's work.
+        return hidden.index_copy(0, wanted, self.refine(hidden[wanted]))
+
+    def refine(self, hidden: Tensor) -> Tensor:
         return self.feed_forward_norm(hidden + self.dropout(self.feed_forward(hidden)))
 
 

@@ -29,6 +29,7 @@ class Packing:
     """Where the real tokens of one batch are. Packed order is longest sentence first."""
 
     spares_kernels = False  # whether to do more arithmetic for fewer kernels, as suits a GPU
+    firsts: Tensor | None = None  # each sentence's place in N, where picking them out saves time
 
     def __init__(self, attention_mask: Tensor) -> None:
         self.mask = attention_mask.bool()
@@ -38,6 +39,7 @@ class Packing:
         rows, columns = mask[order].nonzero(as_tuple=True)
         self.positions = columns.to(device)  # [N]
         self.slots = (order[rows] * mask.shape[1] + columns).to(device)  # [N]
+        self.firsts = (columns == 0).nonzero()[:, 0].to(device)
         self.groups = []
         for similar in lengths.split(_group_sizes(lengths.tolist())):
             real = torch.arange(int(similar[0])) < similar[:, None]

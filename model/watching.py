@@ -67,6 +67,8 @@ def watch(bert: Bert, heads_off: Mapping[int, Heads] | None = None) -> Iterator[
 
     with ExitStack() as hooks:
         hooks.enter_context(bert.embeddings.register_forward_hook(embedded))
+        # Without `wanted`, the last layer finishes every token, whichever the head reads.
+        hooks.enter_context(bert.layers.register_forward_pre_hook(lambda _, given: given[:2]))
         for layer in layers:
             projection = layer.attention.query_key_value
             hooks.enter_context(projection.register_forward_hook(partial(projected, layer)))

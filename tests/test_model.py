@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from zhbert.model import Bert, attention_probabilities
+from zhbert.model import Bert, attention_probabilities, watch
 from zhbert.model.crf_head import CrfTagger
 from zhbert.model.dropout import drop
 from zhbert.model.heads import SequenceClassifier, TokenClassifier
@@ -100,6 +100,18 @@ def test_linear_layers_and_norms_see_only_real_tokens():
             module.register_forward_pre_hook(lambda _, given: rows.append(given[0].shape[:-1]))
     model(**inputs)
     assert set(rows) == {(int(inputs["attention_mask"].sum()),)}
+
+
+def test_a_classifier_finishes_only_cls_unless_it_is_watched():
+    model, inputs, rows = SequenceClassifier(CONFIG, 5).eval(), batch(), []
+    for layer in model.bert.layers:
+        layer.feed_forward.register_forward_pre_hook(lambda _, given: rows.append(len(given[0])))
+    outputs = model(**inputs)
+    with watch(model.bert) as trace:
+        torch.testing.assert_close(model(**inputs), outputs, atol=2e-5, rtol=0)
+    assert rows == [113, 5, 113, 113]
+    whole = model.bert(**inputs).last_hidden_state
+    torch.testing.assert_close(trace.layers[-1].hidden, whole, atol=2e-5, rtol=0)
 
 
 def test_any_mask_works_as_in_transformers(tmp_path):

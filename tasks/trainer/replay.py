@@ -26,7 +26,7 @@ class Replayer:
         self.pool = torch.cuda.graph_pool_handle()  # One runs at a time, so they share memory.
         self.stream = torch.cuda.Stream()
 
-    def __call__(self, hidden: Tensor, packing: RowPacking) -> Tensor:
+    def __call__(self, hidden: Tensor, packing: RowPacking, wanted: None = None) -> Tensor:
         if not (self.layers[0].training and hidden.requires_grad):
             return self.layers(hidden, packing)
         shape = packing.visible.shape
