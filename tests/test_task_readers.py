@@ -156,6 +156,20 @@ def test_question_layouts(read, content, start):
     ]
 
 
+@pytest.mark.parametrize(
+    ("task", "first", "other"),
+    [
+        ("pair", "问题\t难题\t1", "词语{0}\t说法{0}\t{1}"),  # a text that is a column's name too
+        ("pair", "花呗\t借呗\t1", "怎么还款\t说法{0}\t{1}"),  # the only row of its query
+        ("classify", "新闻\t1", "词语{0}\t{1}"),
+    ],
+)
+def test_a_first_row_with_a_usual_label_is_no_header(read, task, first, other):
+    rows = [first, *(other.format(n, n % 2) for n in range(30))]
+    records = read(task, "\n".join(rows))
+    assert len(records) == 31 and records[0]["text"] == first[:2]
+
+
 def test_impossible_questions_and_answers_that_are_not_in_the_passage(read):
     notes = Notes()
     impossible = {"question": "哪", "is_impossible": True, "plausible_answers": [{"text": "林岚"}]}

@@ -195,7 +195,18 @@ def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
     if numbered and len(first) > 1:  # by pandas, for columns without names
         return index
     short = all(len(cell) <= (20 if cell.isascii() else 8) for cell in first)
-    return index if short and (names_in(first) or _stands_out(first, rows[index + 1 :])) else None
+    others = rows[index + 1 :]
+    could_be = short and not _has_a_label(first, others)
+    return index if could_be and (names_in(first) or _stands_out(first, others)) else None
+
+
+def _has_a_label(first: list[str], others: list[list[str]]) -> bool:
+    """A row of data, whatever its texts say: one cell is among the few values of its column."""
+    for column, cell in enumerate(first):
+        values = Counter(row[column] for row in others if len(row) > column and row != first)
+        if cell.strip() and cell in values and 2 * len(values) <= values.total() + 1:
+            return True
+    return False
 
 
 def _stands_out(first: list[str], others: list[list[str]]) -> bool:
