@@ -170,6 +170,15 @@ def test_a_first_row_with_a_usual_label_is_no_header(read, task, first, other):
     assert len(records) == 31 and records[0]["text"] == first[:2]
 
 
+@pytest.mark.parametrize(
+    "header",
+    ["text,广告", "文本,广告", "句子,标签\n\ufeff句子,标签", "text,label\n\ufefftext,label"],
+)
+def test_a_header_stays_one_though_its_names_come_again(read, header):
+    rows = [header, *(f"词语{n},{('广告', '正常')[n % 2]}" for n in range(30))]
+    assert len(read("classify", "\n".join(rows))) == 30
+
+
 def test_impossible_questions_and_answers_that_are_not_in_the_passage(read):
     notes = Notes()
     impossible = {"question": "哪", "is_impossible": True, "plausible_answers": [{"text": "林岚"}]}

@@ -146,7 +146,7 @@ def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator
     if not sample:
         return
     width = Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
-    header, names = _header_index(sample, options), [str(n + 1) for n in range(width)]
+    header, names = _header_index(sample, options, notes), [str(n + 1) for n in range(width)]
     if header is not None:
         for number, _ in sample[:header]:
             notes.add("lines above the header, skipped", at=f":{number}")
@@ -169,11 +169,11 @@ def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator
             yield dict(zip(names, cells, strict=False))
 
 
-def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
+def _header_index(sample: Sequence[Line], options: Reading, notes: Notes) -> int | None:
     given = [options.text_column, options.label_column, *(options.text_column or "").split(",")]
     chosen = [plain_name(name) for name in given if name]
     known = USUAL_NAMES | {name for name in chosen if not name.isdecimal()}
-    rows = [cells for _, cells in sample]
+    rows = [[cell.strip("\ufeff") for cell in cells] for _, cells in sample]
 
     def names_in(cells: list[str]) -> int:
         # A label can be called 新闻 or "question" too, but then it comes again in another row.
@@ -196,12 +196,18 @@ def _header_index(sample: Sequence[Line], options: Reading) -> int | None:
         return index
     short = all(len(cell) <= (20 if cell.isascii() else 8) for cell in first)
     others = rows[index + 1 :]
-    could_be = short and not _has_a_label(first, others)
-    return index if could_be and (names_in(first) or _stands_out(first, others)) else None
+    if not (short and (names_in(first) or _stands_out(first, others))):
+        return None
+    # 问题 and 新闻 are everyday words too. These are not, in a Chinese corpus.
+    sure = {name for name in known if name.isascii() or name in (*chosen, "文本")}
+    if sure.isdisjoint(map(plain_name, first)) and _has_a_label(first, others):
+        notes.add("first rows like a header, kept for their usual label", at=f":{sample[index][0]}")
+        return None
+    return index
 
 
 def _has_a_label(first: list[str], others: list[list[str]]) -> bool:
-    """A row of data, whatever its texts say: one cell is among the few values of its column."""
+    """As a row of data has: one cell is among the few values of its column."""
     for column, cell in enumerate(first):
         values = Counter(row[column] for row in others if len(row) > column and row != first)
         if cell.strip() and cell in values and 2 * len(values) <= values.total() + 1:
