@@ -25,7 +25,7 @@ from helpers import (
 import zhbert
 from zhbert import UserError
 from zhbert.cli import main
-from zhbert.configs.resolve import validate
+from zhbert.configs.resolve import read_recipe, validate
 from zhbert.configs.settings import Settings
 from zhbert.data.batching import collate
 from zhbert.data.notes import Notes
@@ -227,3 +227,8 @@ def test_a_query_of_the_wrong_form_is_refused(kind, model):
     parts = tuple(record[name] for name in model.task.reads)
     alone = model.predict(parts if len(parts) > 1 else parts[0])
     assert alone == model.predict([{name: record[name] for name in model.task.reads}])[0]
+
+
+def test_the_short_recipe_sets_each_tasks_steps(kind):
+    settings = validate(Settings, read_recipe("short", KINDS[kind][0], TASKS))
+    assert settings.max_steps and settings.batch_size

@@ -220,7 +220,7 @@ def test_an_earlier_run_is_a_model(base, trained, tmp_path):
         ({"max_length": 65}, "64 positions"),
         ({"freeze": 3}, "--freeze 3: the model has 2 layers"),
         ({"model": "./nowhere"}, "no such model folder"),
-        ({"config": "nowhere"}, "bundled recipes: best, classic"),
+        ({"config": "nowhere"}, "bundled recipes: best, classic, short"),
         ({"nodes": 2}, "needs --rendezvous"),
         ({"data": None, "dev": __file__}, "--train FILE"),
         ({"train": ""}, "--train"),
