@@ -206,10 +206,15 @@ def _header_index(sample: Sequence[Line], options: Reading, notes: Notes) -> int
     return index
 
 
+def _values_in(column: int, rows: list[list[str]]) -> Counter[str]:
+    return Counter(row[column] for row in rows if len(row) > column)
+
+
 def _has_a_label(first: list[str], others: list[list[str]]) -> bool:
     """As a row of data has: one cell is among the few values of its column."""
+    unlike = [row for row in others if row != first]
     for column, cell in enumerate(first):
-        values = Counter(row[column] for row in others if len(row) > column and row != first)
+        values = _values_in(column, unlike)
         if cell.strip() and cell in values and 2 * len(values) <= values.total() + 1:
             return True
     return False
@@ -220,7 +225,7 @@ def _stands_out(first: list[str], others: list[list[str]]) -> bool:
     if len(others) < 4:
         return False
     for column, cell in enumerate(first):
-        values = Counter(row[column] for row in others if len(row) > column)
+        values = _values_in(column, others)
         numbers = all(value.lstrip("-").isdecimal() for value in values)
         if numbers and not cell.lstrip("-").isdecimal():
             return True
