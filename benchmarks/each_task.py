@@ -107,10 +107,9 @@ def compare(kind: str, device: torch.device, precision: str, rounds: int, scale:
         }
         peer.train()
         for what, (ours, theirs) in races.items():
-            if size == "short" or device.type == "cuda":
-                ours(), theirs()
             turns = {"ours": lambda _, f=ours: seconds(f), "theirs": lambda _, f=theirs: seconds(f)}
             with reusing_memory(device):  # for both alike
+                ours(), theirs()  # A shape's first pass pays for its memory and kernels.
                 times = interleaved(turns, rounds)
             rate = spread([sum(map(length, examples)) / t for t in times["ours"]], ",.0f")
             speed = ratio(times["theirs"], times["ours"])

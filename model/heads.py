@@ -21,7 +21,7 @@ IMPOSSIBLE = -1e4  # as a logit. It is finite, so that differences and gradients
 class Head(nn.Module):
     """A head says how hidden states become outputs, and what those cost given the labels."""
 
-    uses_pooler = reads_only_cls = False
+    uses_pooler = False
 
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
@@ -43,9 +43,9 @@ class Head(nn.Module):
     def read(
         self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
     ) -> tuple[Tensor, Packing]:
-        hidden, packing = self.bert.encode(
-            input_ids, attention_mask, token_type_ids, self.reads_only_cls
-        )
+        # Any other `outputs`, even a subclass's, may read more tokens than [CLS].
+        only_cls = type(self).outputs is SequenceClassifier.outputs
+        hidden, packing = self.bert.encode(input_ids, attention_mask, token_type_ids, only_cls)
         with in_full_precision(hidden):
             return self.outputs(hidden.float(), packing), packing
 
@@ -100,7 +100,7 @@ class TokenClassifier(Classifier):
 class SequenceClassifier(Classifier):
     """Outputs are [B, labels], and labels [B]."""
 
-    uses_pooler = reads_only_cls = True
+    uses_pooler = True
 
     def outputs(self, hidden: Tensor, packing: Packing) -> Tensor:
         return self.logits(self.bert.pool(hidden, packing))

@@ -114,6 +114,15 @@ def test_a_classifier_finishes_only_cls_unless_it_is_watched():
     torch.testing.assert_close(trace.layers[-1].hidden, whole, atol=2e-5, rtol=0)
 
 
+def test_a_classifier_that_pools_its_own_way_gets_every_token_finished():
+    class Summing(SequenceClassifier):
+        def outputs(self, hidden, packing):
+            return packing.unpack(hidden).sum(dim=1)
+
+    model, inputs = Summing(CONFIG, 5).eval(), batch()
+    torch.testing.assert_close(model(**inputs), model.bert(**inputs).last_hidden_state.sum(dim=1))
+
+
 def test_any_mask_works_as_in_transformers(tmp_path):
     theirs, inputs = reference(transformers.BertModel), batch((40, 40, 40))
     theirs.save_pretrained(tmp_path)

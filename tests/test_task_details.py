@@ -170,6 +170,8 @@ def test_adapting_keeps_the_checkpoints_heads_and_serves_other_tasks(base, tmp_p
     ours = zhbert.load(run, "cpu", "fp32").predict("在[MASK]州。")
     fill_mask = transformers.pipeline("fill-mask", zhbert.export(run, "hf", tmp_path / "hf"))
     scores = [guess["score"] for guess in fill_mask("在[MASK]州。")]
+    for typed in ("在[mask]州。", "在【MASK】州。", "在［MASK］州。"):
+        assert zhbert.load(run, "cpu", "fp32").predict(typed) == ours | {"text": typed}
     assert list(ours["masks"][0]["candidates"].values()) == pytest.approx(scores, abs=1e-5)
     assert ours["filled"] == f"在{ours['masks'][0]['text']}州。"
 

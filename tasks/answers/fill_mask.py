@@ -16,10 +16,12 @@ from ...model.masked_lm import vocabulary_logits
 from ..task import Encoded, Outputs, Weights
 
 MASK, CANDIDATES, ROWS_AT_ONCE = "[MASK]", 5, 512
+# A Chinese input method types other brackets on the same keys.
+_TYPED_MASK = re.compile(r"[\[［【]MASK[\]］】]", re.IGNORECASE | re.ASCII)
 
 
 def read_masks(text: str, tokenizer: Tokenizer) -> Tokens:
-    parts, offset = re.split(re.escape(MASK), text, flags=re.IGNORECASE | re.ASCII), 0
+    parts, offset = _TYPED_MASK.split(text), 0
     found: list[tuple[int, int, int]] = []
     for index, (part, tokens) in enumerate(zip(parts, tokenizer.word_pieces(parts), strict=True)):
         if index:
