@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from ..configs.errors import UserError
 from ..configs.settings import Reading
 from .cache import cached, key_of, open_table, write_table
-from .formats import NoLabels, Reader, read
+from .formats import NoLabels, Reader, knowing, read
 from .notes import Notes
 from .records import Record, in_chunks, labels_of, texts_of, to_json
 from .sources import Source
@@ -144,18 +144,24 @@ class Split:
 
 
 def load_splits(
-    found: Mapping[str, Source], reader: Reader, options: Reading, say: Callable[[str], None]
+    found: Mapping[str, Source],
+    reader: Reader,
+    options: Reading,
+    say: Callable[[str], None],
+    named: Collection[str] = (),
 ) -> dict[str, Split]:
-    """The splits found in a folder. Benchmarks often ship their test split without answers."""
+    """Benchmarks often ship a test split without answers. One that the user `named` needs them."""
     splits = {}
-    for name, source in found.items():
+    for name, source in sorted(found.items(), key=lambda split: split[0] != "train"):
         try:
             splits[name] = Split.load(source, reader, options)
         except NoLabels:
-            if name != "test":
+            if name != "test" or name in named:
                 raise
             say(f"{source.path} has no labels, so it is left out.")
-    if {"train", "test"} <= splits.keys():
+        if name == "train":
+            reader = knowing(reader, splits[name].profile.labels)
+    if {"train", "test"} <= splits.keys() and "test" not in named:
         known, test = splits["train"].profile.labels, splits["test"]
         if known and not any(label in known for label in test.profile.labels):
             say(f"{splits.pop('test').name} has none of train's labels, so it is left out.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from numpy.random import Generator
+from torch import Tensor
 
 from ..configs.settings import PRETRAINING_ONLY, Settings
 from ..data.batching import Example, labelled_tokens
@@ -16,7 +17,7 @@ from ..data.splits import Profile
 from ..data.windows import tile
 from ..model import BertConfig
 from ..model.masked_lm import MaskedLanguageModel
-from .answers.fill_mask import fill, hide_for_scoring, read_masks
+from .answers.fill_mask import fill, hide_for_scoring, mask_places, read_masks
 from .scoring.metrics import MILLIONTHS, Counts, Scores, count_kinds
 from .scoring.verdicts import RIGHT, WRONG, Verdict
 from .task import Encoded, Outputs, Task, Weights
@@ -96,6 +97,9 @@ class Pretrain(Task):
 
     def loss_terms(self, example: Example) -> int:
         return labelled_tokens(example)
+
+    def keep(self, inputs: Example, output: Tensor) -> Tensor:
+        return output[mask_places(inputs, self.tokenizer)]
 
     def decode(
         self, encoded: Sequence[Encoded], outputs: Outputs, weights: Weights

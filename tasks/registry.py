@@ -36,7 +36,7 @@ TASKS = {
     "ner": Entry(read_ner),
     "classify": Entry(
         read_classify,
-        by_head={"sigmoid": Variant("multi_label", partial(read_classify, several=True))},
+        by_head={"sigmoid": Variant("multi_label", partial(read_classify, several=True, known=[]))},
     ),
     "pair": Entry(read_pairs, partial(read_pairs, labelled=False), ("怎么改密码", "密码如何修改")),
     "qa": Entry(

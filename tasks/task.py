@@ -122,6 +122,10 @@ class Task(ABC):
         inputs = [self.tokenizer.frame(tokens.ids[w.start : w.end]) for w in windows]
         return Encoded(record, tokens, windows, inputs)
 
+    def keep(self, inputs: Example, output: Tensor) -> Tensor:
+        """What `decode` needs of a window's output, which is held until its text is done."""
+        return output
+
     # Training
 
     def combine(self, examples: list[Example]) -> list[Example]:

@@ -137,6 +137,14 @@ def test_a_named_corpus_is_verified_cached_and_credited(tmp_path, monkeypatch):
     assert len(load(find_splits("good", print)["train"])) == 3
 
 
+@pytest.mark.parametrize("name", corpora.CORPORA)
+def test_each_file_of_a_named_corpus_is_a_split(name, tmp_path):
+    corpus = corpora.CORPORA[name]
+    for file in corpus.sha256:
+        (tmp_path / corpus.saved_as.get(file, file)).write_text(file)
+    assert set(find_splits(tmp_path, print)) == set(["train", "dev", "test"][: len(corpus.sha256)])
+
+
 def test_the_cache_goes_by_content_and_tokenizer(tokenizer, tmp_path, monkeypatch):
     def features(path, max_length=64):
         examples, _ = training_examples(Ner(tokenizer, ["A"], max_length), load(path))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import TINY, documents, write_corpus
+from helpers import TINY, VOCABULARY, documents, write_corpus, write_tokenizer
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -15,6 +15,7 @@ import zhbert
 from zhbert import UserError
 from zhbert.data.masking import mask, swap_second_texts
 from zhbert.data.notes import Notes
+from zhbert.data.tokenizer import Tokenizer
 from zhbert.model.weights import read_weights
 from zhbert.tasks.answers.thresholds import choose_thresholds
 from zhbert.tasks.pair import Pair
@@ -213,3 +214,29 @@ def test_a_sigmoid_run_keeps_its_head_and_its_way_to_read_an_empty_cell(tiny, tm
     first = zhbert.train("classify", model=tiny, head="sigmoid", output=tmp_path / "a", **options)
     second = zhbert.train("classify", model=first, output=tmp_path / "b", **options)
     assert zhbert.load(second, "cpu").task.head == "sigmoid"
+
+
+def test_a_model_without_pre_training_heads_says_so(base, tmp_path, capsys):
+    data = write_corpus(tmp_path / "data", "pretrain")
+    zhbert.train("pretrain", output=tmp_path / "run", **base | {"data": data})
+    assert "has no pre-training head, so it starts from random" in capsys.readouterr().err
+
+
+def test_only_the_states_at_masks_wait_for_the_end_of_a_document(tokenizer):
+    task, batch = Pretrain(tokenizer, [], 16), torch.randn(3, 16, 8)
+    ((inputs,),) = [item.inputs for item in task.encode([{"text": "在[MASK]州[MASK]"}])]
+    kept = task.keep(inputs, batch[0])
+    assert torch.equal(kept, batch[0, [2, 4]]) and kept.untyped_storage().nbytes() == 2 * 8 * 4
+
+
+def test_an_uncased_english_model_answers_with_the_passages_own_letters(tmp_path):
+    write_tokenizer(tmp_path, [*VOCABULARY, "who", "wrote", "zoe", "mull", "##er"])
+    (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    task, context = Qa(Tokenizer.load(tmp_path), [], 32), "It is ZOË Müller's."
+    answer = {"start": 6, "end": 16, "text": "ZOË Müller"}
+    (item,) = task.encode([{"context": context, "question": "Who wrote", "answers": [answer]}])
+    (example,) = task.examples(item, Notes())
+    theirs = transformers.BertTokenizer.from_pretrained(tmp_path)("Who wrote", context)
+    assert example["input_ids"] == theirs["input_ids"]
+    logits = 9 * torch.eye(len(example["input_ids"]))[:, example["labels"]]
+    assert task.decode([item], [[logits]], {})[0]["answers"] == [answer]

@@ -6,12 +6,15 @@ import tracemalloc
 import pytest
 from helpers import RECORDS, write_records
 
+import zhbert
 from zhbert import UserError
+from zhbert.cli import main
 from zhbert.configs.settings import Reading
 from zhbert.data import formats
 from zhbert.data.formats import NoLabels
 from zhbert.data.formats.texts import open_inputs
 from zhbert.data.notes import Notes
+from zhbert.data.records import texts_of
 from zhbert.data.sources import Source
 from zhbert.data.splits import Split
 from zhbert.tasks.registry import TASKS
@@ -31,9 +34,13 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["pair", "multi-label", "qa", "choice", "pretrain"])
-def test_records_read_back_as_they_are(read, kind):
-    records = RECORDS[kind](20)
-    assert read(kind.replace("multi-label", "classify"), records) == records
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])
+def test_records_convert_to_themselves(kind, encoding, tmp_path, capsys):
+    clean = write_records(path := tmp_path / "corpus", RECORDS[kind](20)).read_text()
+    path.write_text(f"\n{clean}\n", encoding, newline="\r\n")
+    task = kind.replace("multi-label", "classify")
+    assert main(["data", "convert", str(path), "--task", task]) == 0
+    assert list(map(json.loads, capsys.readouterr().out.splitlines())) == RECORDS[kind](20)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +105,98 @@ def test_a_sign_inside_a_label_does_not_split_it(read):
         "good",
     ]
     assert read("classify", content, label_separator="/")[0]["labels"] == ["财经", "交易"]
+
+
+@pytest.mark.parametrize("sign", "|;")
+def test_a_file_sorted_by_label_is_read_by_all_its_rows(read, sign):
+    cells = [""] * 1000 + ["甲", "乙", f"甲{sign}乙"]
+    content = "text\tlabel\n" + "".join(f"文{n}\t{cell}\n" for n, cell in enumerate(cells))
+    assert [r["labels"] for r in read("classify", content)[-4:]] == [
+        [],
+        ["甲"],
+        ["乙"],
+        ["甲", "乙"],
+    ]
+    with pytest.raises(UserError, match="corpus:1005: this row has 3 cells"):
+        read("classify", content + "文\t甲\t乙")
+
+
+def test_trains_labels_show_what_joins_those_of_other_files(base, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "train.tsv").write_text("text\tlabel\n在\t甲;乙\n和\t甲\n的\t乙")
+    (dev := tmp_path / "data" / "dev.tsv").write_text("text\tlabel\n沪\t甲;乙\n林\t甲")
+    run = zhbert.train("classify", output=tmp_path / "run", **base | {"data": dev.parent})
+    for scores in (run.metrics["dev"], zhbert.load(run, "cpu").evaluate(dev)):
+        assert {n: row["support"] for n, row in scores["per_label"].items()} == {"甲": 2, "乙": 1}
+
+
+def test_convert_takes_the_head_that_its_refusal_suggests(tmp_path, capsys):
+    (path := tmp_path / "texts.csv").write_text("text,label\n在沪,地\n林岚,人\n今天,\n")
+    command = ["data", "convert", str(path), "--task", "classify"]
+    assert main(command) == 2 and "--head sigmoid" in capsys.readouterr().err
+    assert main([*command, "--head", "sigmiod"]) == 2
+    assert main([*command, "--head", "sigmoid"]) == 0
+    assert json.loads(capsys.readouterr().out.splitlines()[2]) == {"text": "今天", "labels": []}
+
+
+@pytest.mark.parametrize("body", [PASSAGE, "Lin Lan is in Hangzhou, and so is he."])
+def test_a_title_is_not_read_instead_of_its_body(read, tmp_path, body):
+    rows = [{"title": "杭州", "abstract": body, "label": "地"}]
+    for task in ("classify", "pretrain"):
+        with pytest.raises(UserError, match="could be 'title' or 'abstract'"):
+            read(task, rows)
+        assert "".join(texts_of(read(task, rows, text_column="abstract")[0])) == body
+    inputs = open_inputs(str(tmp_path / "corpus"), TASKS["ner"].read_inputs, Reading(), print)
+    with inputs as records, pytest.raises(UserError, match="could be 'title'"):
+        list(records)
+    with pytest.raises(UserError, match="could be 'question' or 'answer'"):
+        read("pretrain", [{"question": "哪", "answer": body}])
+    assert read("pretrain", [rows[0] | {"paragraphs": ["一"]}]) == [{"sentences": ["一"]}]
+
+
+def test_json_lines_are_known_by_a_first_line_of_any_length(read):
+    notes = Notes()
+    assert len(read("pretrain", f'{{"text": "{"," * 5000}"}}\n' * 2, notes)) == 2
+    assert notes.format == "JSON lines"
+
+
+@pytest.mark.parametrize("place", [0, 12])
+def test_a_pair_of_words_that_name_columns_is_data(read, place):
+    rows = [f"词语{n}\t说法{n}\t{n % 2}" for n in range(30)]
+    rows.insert(place, "评论\t评价\t1")
+    assert len(read("pair", "\n".join(rows))) == 31
+
+
+@pytest.mark.parametrize(
+    ("labels", "count"), [([0, 1, 2] * 10 + [-1], 30), ([-1, 0, 1, 2] * 9, 36)]
+)
+def test_minus_one_is_no_label_only_as_the_hub_uses_it(read, labels, count):
+    rows = [{"premise": "甲", "hypothesis": "乙", "label": label} for label in labels]
+    assert len(read("pair", rows)) == count
+
+
+def test_an_empty_choice_keeps_its_place_in_the_count(read):
+    records = read("choice", "question,A,B,C,D,label\n几,甲,乙,丙,丁,0\n何,甲,,丙,丁,2")
+    assert [record["label"] for record in records] == ["甲", "丙"]
+
+
+@pytest.mark.parametrize(
+    ("names", "answered", "unanswered"),
+    [
+        ("answers", "{'text': ['杭州'], 'answer_start': [10]}", "{'text': [], 'answer_start': []}"),
+        ("answers", '{"text": ["杭州"], "answer_start": [10]}', '{"text": []}'),
+        (
+            "answers",
+            "{'text': array(['杭州'], dtype=object), 'answer_start': array([10], dtype=int32)}",
+            "{'text': array([], dtype=object), 'answer_start': array([], dtype=int32)}",
+        ),
+        ("answers\tanswer_start", "['杭州']\t[10]", "[]\t[]"),
+    ],
+)
+def test_the_hubs_questions_saved_as_a_table(read, names, answered, unanswered):
+    content = f"context\tquestion\t{names}\n{PASSAGE}\t哪\t{answered}\n{PASSAGE}\t几\t{unanswered}"
+    answers = [record["answers"] for record in read("qa", content)]
+    assert answers == [[{"start": 10, "end": 12, "text": "杭州"}], []]
 
 
 def squad(*questions):

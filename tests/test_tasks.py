@@ -91,6 +91,13 @@ def test_it_learns_and_evaluate_repeats_its_scores(kind, run, model):
     assert [len(split["rows"]) for split in report_listings(run.path / "report.html")] == [40, 30]
 
 
+def test_the_report_shows_each_record_in_a_browser(run, visit):
+    page = visit(run.path / "report.html")
+    page.locator("main:visible [name=kind]").select_option("all")
+    assert page.locator("main:visible output").text_content() == "40 of 40"
+    assert page.locator("main:visible .place").first.text_content().startswith("dev.jsonl:")
+
+
 def test_predictions_on_a_file_read_back_as_records(kind, run, tmp_path, capsys):
     if kind == "pretrain":
         pytest.skip("it predicts tokens, and reads documents")

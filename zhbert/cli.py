@@ -85,7 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
         action = command(actions, run)
         action.add_argument("source", metavar="FILE")
         action.add_argument("--task", required=True, choices=TASKS)
-        _add_settings(action, "options", [*extra, *reading])
+        _add_settings(action, "options", [*extra, "head", *reading])
 
     _add_settings(
         command(subcommands, commands.doctor),

@@ -15,7 +15,7 @@ from .configs.console import say, speaks
 from .configs.errors import UserError, refuse_existing
 from .configs.resolve import validate
 from .configs.settings import Hardware, Reading, Settings
-from .data.formats import read
+from .data.formats import Reader, read
 from .data.notes import Notes
 from .data.records import Record, to_json
 from .data.sources import find_splits
@@ -95,7 +95,9 @@ def inspect(model: str, texts: list[str], output: str) -> None:
     print(inspection.inspect(model, *texts, output=output))
 
 
-def check(source: str, task: str, model: str = Settings.model, **reading: Any) -> None:
+def check(
+    source: str, task: str, model: str = Settings.model, head: str = "auto", **reading: Any
+) -> None:
     """Show what a file, or a folder of splits, holds and what is wrong with it."""
     from .data.splits import load_splits
     from .data.tokenizer import Tokenizer
@@ -103,21 +105,21 @@ def check(source: str, task: str, model: str = Settings.model, **reading: Any) -
     from .model.hub import find_model
 
     options = validate(Reading, reading)
-    splits = load_splits(find_splits(source, say), reader_for(task), options, say)
+    splits = load_splits(find_splits(source, say), _reader(task, head), options, say)
     show_corpus(splits, Tokenizer.load(find_model(model, weights=False)))
 
 
-def convert(source: str, task: str, **reading: Any) -> None:
+def convert(source: str, task: str, head: str = "auto", **reading: Any) -> None:
     """Print a file's records as JSON lines."""
     options = validate(Reading, reading) if reading else Reading()
     sources = find_splits(source, say)
     if len(sources) > 1:
         paths = ", ".join(str(found.path) for found in sources.values())
         raise UserError(f"{source} holds several splits. Convert one at a time: {paths}")
-    (found,), notes = sources.values(), Notes()
+    (found,), reader, notes = sources.values(), _reader(task, head), Notes()
     # Through a file, so that a refusal half-way leaves no half corpus in the user's output.
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as spool:
-        spool.writelines(to_json(r) + "\n" for r in read(found, reader_for(task), options, notes))
+        spool.writelines(to_json(r) + "\n" for r in read(found, reader, options, notes))
         spool.seek(0)
         shutil.copyfileobj(spool, sys.stdout)
     for line in notes.lines(str(found.path)):
@@ -129,6 +131,10 @@ def doctor(**hardware: Any) -> None:
     from .doctor import examine
 
     examine(validate(Hardware, hardware))
+
+
+def _reader(task: str, head: str) -> Reader:
+    return reader_for(task, head if head == "auto" else validate(Settings, {"head": head}).head)
 
 
 def _load(run: str, options: dict[str, Any]) -> tuple["Predictor", dict[str, Any]]:

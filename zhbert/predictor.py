@@ -10,6 +10,7 @@ from .configs.errors import UserError
 from .configs.resolve import PathLike, validate
 from .configs.settings import Hardware, Reading
 from .data.check import unknown_labels
+from .data.formats import knowing
 from .data.records import Record
 from .data.sources import find_splits
 from .data.splits import Split
@@ -75,7 +76,8 @@ class Predictor:
     def _read(self, data: str, reading: Reading) -> Split:
         sources = find_splits(data, say)
         source = sources.get("test") or sources.get("dev") or sources["train"]
-        split = Split.load(source, reader_for(self.task.name, self.task.head), reading)
+        reader = knowing(reader_for(self.task.name, self.task.head), self.task.labels)
+        split = Split.load(source, reader, reading)
         self.task.refuse_unsuited(split)
         notes = split.notes.lines(split.name) + unknown_labels(split, self.task.labels)
         notes += self.task.caveats(split.profile)

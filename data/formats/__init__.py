@@ -1,6 +1,7 @@
 """Readers. A container (JSON, a table, ...) yields rows; a task's reader makes records of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from ...configs.errors import UserError
 from ...configs.settings import Reading
@@ -13,6 +14,13 @@ Reader = Callable[[Source, Reading, Notes], Iterator[Record]]
 
 class NoLabels(UserError):
     """The file has texts and no answers."""
+
+
+def knowing(reader: Reader, labels: Iterable[str]) -> Reader:
+    """A small dev file may not show by itself what joins its labels. Train's labels do."""
+    if isinstance(reader, partial) and "known" in reader.keywords:
+        return partial(reader, known=sorted(labels))
+    return reader
 
 
 def read(source: Source, reader: Reader, options: Reading, notes: Notes) -> Iterator[Record]:

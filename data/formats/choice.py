@@ -9,13 +9,12 @@ from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import MOST_CHOICES, Record
 from ..sources import Source
+from .cells import as_list, as_object, as_text
 from .containers import Container, Row, sampled
 from .headers import (
     ANSWER_NAMES,
     CONTEXT_NAMES,
     QUESTION_NAMES,
-    as_list,
-    as_text,
     cell_of,
     column_of,
     find_column,
@@ -42,7 +41,8 @@ class Question(NamedTuple):
 
 def _counted_from(first: str) -> Callable[[Question], str | None]:
     def meaning(question: Question) -> str | None:
-        choices, mark = question.record["choices"], question.mark
+        # An empty column keeps its place in the count.
+        choices, mark = [*question.by_mark.values()] or question.record["choices"], question.mark
         marks = (
             str(int(first) + n) if first.isdigit() else chr(97 + n) for n in range(len(choices))
         )
@@ -95,7 +95,7 @@ def _question(row: Row, options: Reading, labelled: bool) -> Question:
     # The letters run on from A. A column called Q or y is something else.
     run = [mark for n, mark in enumerate(in_order) if mark.isdigit() or mark == chr(97 + n)]
     by_mark = {mark: as_text(row[columns[mark]]) for mark in run}
-    choices = as_list(cell_of(row, _LIST_NAMES))
+    choices = as_list(as_object(cell_of(row, _LIST_NAMES)))
     if choices is not None:
         by_mark = {}
     if isinstance(choices, dict) and "text" not in choices:  # {"A": ..., "B": ...}

@@ -1,42 +1,51 @@
 """Classification records from the rows of any container."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import chain
+from typing import Any
 
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
 from . import label_studio
+from .cells import as_text
 from .containers import Container, Row, sampled
 from .headers import (
     LABEL_NAMES,
+    SAMPLE_ROWS,
     TEXT_NAMES,
-    as_text,
     find_column,
     is_index,
     plain_name,
     recur,
     text_in,
 )
-from .labels import are_flags, label_reader
+from .labels import are_flags, label_reader, labels_in
+from .texts import refuse_a_heading
 
-_TITLES = {"title", "headline", "标题", "新闻标题"}
 _SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
 
 
 def read_classify(
-    source: Source, options: Reading, notes: Notes, several: bool = False
+    source: Source,
+    options: Reading,
+    notes: Notes,
+    several: bool = False,
+    known: Collection[str] = (),
 ) -> Iterator[Record]:
-    """`several` says that a text has any number of labels, even if the opening rows have one."""
-    container = Container(source, options, notes, plain_text="table")
-    sample, rest = sampled(label_studio.flatten(container.rows(), "choices", notes), notes)
+    """`several` says that a text has any number of labels, even if no row has more than one."""
+    sample, rest = sampled(_rows(source, options, notes), notes)
     if not sample:
         return
     text_column, label_column = _columns([row for _, row in sample], options, notes)
     notes.format += f", text in {text_column!r}, label in {label_column!r}"
     cells = [row.get(label_column) for _, row in sample]
-    labels_of = label_reader(cells, options.label_separator, notes)
+    # In a file sorted by label, the opening rows tell little.
+    if len(sample) == SAMPLE_ROWS and not are_flags(cells):
+        cells += _distinct_cells(source, options, label_column)
+    labels_of = label_reader(cells, options.label_separator, known, notes)
     most = max(len(labels_of(cell)) for cell in cells)
     is_prediction = isinstance(sample[0][1].get("scores"), dict)
     several = (several and most > 0) or most > 1 or is_prediction or are_flags(cells)
@@ -59,6 +68,22 @@ def read_classify(
             )
 
 
+def _rows(source: Source, options: Reading, notes: Notes) -> Iterator[Row]:
+    container = Container(source, options, notes, plain_text="table")
+    return label_studio.flatten(container.rows(), "choices", notes)
+
+
+def _distinct_cells(source: Source, options: Reading, column: str) -> list[Any]:
+    """Up to the first fault, which the pass that follows reports at its line."""
+    cells: dict[str, Any] = {}
+    with suppress(Malformed):
+        for row in _rows(source, options, Notes()):
+            if (key := str(cell := row.get(column))) not in cells:
+                labels_in(cell)
+                cells[key] = cell
+    return list(cells.values())
+
+
 def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, str]:
     names = tuple(dict.fromkeys(name for row in sample for name in row))
     if options.text_column is None and _SECOND_TEXTS & set(map(plain_name, names)):
@@ -69,12 +94,7 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
         raise Malformed(f"the column {text!r} cannot be both the text and the label.")
     cells = {name: [as_text(row.get(name)).strip() for row in sample] for name in names}
     size = {name: sum(map(len, values)) for name, values in cells.items()}
-    if text is not None and options.text_column is None and plain_name(text) in _TITLES:
-        longest = max(names, key=size.__getitem__)
-        if size[longest] > 2 * size[text] and not cells[longest][0].isascii():
-            raise Malformed(
-                f"the text could be {text!r} or {longest!r}. Choose with --text-column."
-            )
+    refuse_a_heading([{n: row[n] for n in row if n != label} for row in sample], options)
     if text is not None and label is not None:
         return text, label
 

@@ -68,11 +68,11 @@ class Container:
 
 
 def sampled[Item](
-    rows: Iterable[Item], notes: Notes
+    rows: Iterable[Item], notes: Notes, count: int = SAMPLE_ROWS
 ) -> tuple[list[tuple[str, Item]], Iterator[tuple[str, Item]]]:
     """The opening rows, to settle the layout by, and the rest. Each comes with its place."""
     placed = ((notes.at, row) for row in rows)
-    sample = list(islice(placed, SAMPLE_ROWS))
+    sample = list(islice(placed, count))
     if sample:
         notes.at = sample[0][0]
     return sample, placed

@@ -8,10 +8,13 @@ from ...configs.settings import Reading
 from ..notes import Malformed, Notes
 from ..records import Record, in_chunks
 from ..sources import Source
-from .headers import cell_of
-from .texts import lines_or_rows, text_of
+from .containers import sampled
+from .headers import QUESTION_NAMES, cell_of
+from .texts import FEW_ROWS, TITLES, lines_or_rows, refuse_a_heading, text_of
 
 OPENING_LINES, LONGEST_PARAGRAPH = 5000, 200  # lines
+_LISTS = "sentences paragraphs"
+_HEADINGS = (*TITLES, *" ".join(QUESTION_NAMES).split())
 # With the marks, quotes and spaces that follow its end. A full stop needs a space after it.
 _SENTENCE = re.compile(r".+?(?:(?:[。！？!?]|\.(?=\s))[。！？!?”’」』）\"')]*\s*|$)")
 
@@ -21,8 +24,10 @@ def read_documents(source: Source, options: Reading, notes: Notes) -> Iterator[R
     if container.format == "lines":
         yield from _from_lines(container.text.lines(), options, notes)
         return
-    for row in container.rows():
-        listed = None if options.text_column else cell_of(row, "sentences paragraphs")
+    sample, rest = sampled(container.rows(), notes, FEW_ROWS)
+    refuse_a_heading([r for _, r in sample if cell_of(r, _LISTS) is None], options, _HEADINGS)
+    for notes.at, row in chain(sample, rest):
+        listed = None if options.text_column else cell_of(row, _LISTS)
         if listed is None:
             yield {"sentences": _sentences(text_of(row, options).split("\n"))}
         elif isinstance(listed, list) and all(isinstance(line, str) for line in listed):

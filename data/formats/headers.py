@@ -1,22 +1,19 @@
 """Finding a table's header, if it has one, and the columns that hold the text and the label."""
 
-import ast
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
+from .cells import as_text
 
 Line = tuple[int, list[str]]  # a row's line number and its cells
 
 SAMPLE_ROWS = 1000
-_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?\d*+"""
 # A name in an earlier tier wins. Two columns in the same tier are ambiguous.
 TEXT_NAMES = (
     "text 文本",
@@ -47,26 +44,6 @@ USUAL_NAMES = {
     *" ".join(TEXT_NAMES + LABEL_NAMES + CONTEXT_NAMES + QUESTION_NAMES + ANSWER_NAMES).split(),
     *chain.from_iterable(PAIR_NAMES),
 }
-
-
-def as_text(cell: Any) -> str:
-    """Spreadsheets and data frames turn the label 1 into 1.0."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return "" if cell is None or cell != cell else str(cell)
-
-
-def as_list(cell: Any) -> Any:
-    """A table holds a list as text: as JSON, Python or numpy print it. Others pass through."""
-    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
-        if re.fullmatch(rf"\[\s*(?:(?:{_ITEM})(?:\s+|(?=\])))++\]", cell):  # numpy has no commas
-            cell = f"[{','.join(re.findall(_ITEM, cell))}]"
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(cell)
-    return cell
 
 
 @lru_cache(maxsize=256)
@@ -183,9 +160,16 @@ def _header_index(sample: Sequence[Line], options: Reading, notes: Notes) -> int
             for column, cell in enumerate(cells)
         )
 
+    # 问题 and 新闻 are everyday words too. These are not, in a Chinese corpus.
+    sure = {name for name in known if name.isascii() or name in (*chosen, "文本")}
+
+    def is_data(index: int) -> bool:
+        cells = rows[index]
+        return sure.isdisjoint(map(plain_name, cells)) and _has_a_label(cells, rows[index + 1 :])
+
     wide = [i for i, cells in enumerate(rows[:20]) if sum(bool(c.strip()) for c in cells) > 1]
     for index in wide:
-        if names_in(rows[index]) > 1:
+        if names_in(rows[index]) > 1 and not is_data(index):
             return index
     index = wide[0] if wide and len(rows[-1]) > 1 else 0
     first = rows[index]
@@ -195,12 +179,9 @@ def _header_index(sample: Sequence[Line], options: Reading, notes: Notes) -> int
     if numbered and len(first) > 1:  # by pandas, for columns without names
         return index
     short = all(len(cell) <= (20 if cell.isascii() else 8) for cell in first)
-    others = rows[index + 1 :]
-    if not (short and (names_in(first) or _stands_out(first, others))):
+    if not (short and (names_in(first) or _stands_out(first, rows[index + 1 :]))):
         return None
-    # 问题 and 新闻 are everyday words too. These are not, in a Chinese corpus.
-    sure = {name for name in known if name.isascii() or name in (*chosen, "文本")}
-    if sure.isdisjoint(map(plain_name, first)) and _has_a_label(first, others):
+    if is_data(index):
         notes.add("first rows like a header, kept for their usual label", at=f":{sample[index][0]}")
         return None
     return index

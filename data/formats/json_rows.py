@@ -16,7 +16,7 @@ _DECODER = json.JSONDecoder()
 
 
 def rows(file: TextFile, notes: Notes) -> Iterator[dict[str, Any]]:
-    one_a_line = re.match(r'\{[ \t]*["}].*[^\s,\[{:][ \t]*(\r|\n|$)', file.head)
+    one_a_line = _opens_with_a_whole_object(file)
     notes.format = "JSON lines" if one_a_line else "JSON"
     for value in _by_line(file, notes) if one_a_line else _whole(file, notes):
         match value:
@@ -30,6 +30,12 @@ def rows(file: TextFile, notes: Notes) -> Iterator[dict[str, Any]]:
                 yield {"context": lines, "questions": questions}
             case _:
                 raise Malformed('a record must be a JSON object, such as {"text": ...}.')
+
+
+def _opens_with_a_whole_object(file: TextFile) -> bool:
+    if not re.match(r'\{[ \t]*["}]', file.head):
+        return False
+    return next(filter(None, map(str.strip, file.lines())))[-1] not in ",[{:"
 
 
 def _by_line(file: TextFile, notes: Notes) -> Iterator[Any]:

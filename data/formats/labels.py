@@ -1,11 +1,11 @@
 """The class names in a cell, and the sign that joins several."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from ..notes import Malformed, Notes
-from .headers import as_list, as_text
+from .cells import as_list, as_text
 
 _MISSING = {"", "NULL", "nan", "NaN", "#N/A"}  # as databases, pandas and Excel write no value
 _JOINERS = ",;，；、#/ "
@@ -23,13 +23,13 @@ def labels_in(cell: Any, separator: str = "|") -> list[str]:
 
 
 def label_reader(
-    cells: Sequence[Any], separator: str | None, notes: Notes
+    cells: Sequence[Any], separator: str | None, known: Collection[str], notes: Notes
 ) -> Callable[[Any], list[str]]:
-    """For the column that these cells open."""
+    """For a column of these cells. `known` are the training file's labels, if this is another."""
     if are_flags(cells):
         notes.add("label columns of 0s and 1s, whose labels are named by their places from 0")
         return _flagged
-    sign = separator or _separator_of(cells)
+    sign = separator or _separator_of(cells, known)
     if sign not in (separator, "|"):
         notes.add(f"label columns split at {sign!r}, unless --label-separator is none")
     return partial(labels_in, separator=sign)
@@ -51,11 +51,12 @@ def _flagged(cell: Any) -> list[str]:
     return [str(place) for place, flag in enumerate(flags) if flag]
 
 
-def _separator_of(cells: Iterable[Any]) -> str:
+def _separator_of(cells: Iterable[Any], known: Collection[str]) -> str:
     """`|`, or another sign if most of the cells with it consist of labels that also stand alone."""
     names = {cell.strip() for cell in cells if isinstance(cell, str)}
+    alone = names.union(known)
     for sign in _JOINERS if not any("|" in name for name in names) else "":
-        joined = [set(labels_in(name, sign)) <= names for name in names if sign in name]
+        joined = [set(labels_in(name, sign)) <= alone for name in names - {*known} if sign in name]
         if 2 * sum(joined) > len(joined):
             return sign
     return "|"

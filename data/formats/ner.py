@@ -11,10 +11,11 @@ from ..records import Record, Span, entity
 from ..sources import Source
 from ..tagging import TagReader, parse_tag
 from . import brat, columns, label_studio
+from .cells import as_list
 from .column_layout import has_a_sentence_a_line
 from .containers import Container, Row
 from .entity_layouts import annotations, lists_entities
-from .headers import TEXT_NAMES, as_list, find_column
+from .headers import TEXT_NAMES, find_column
 from .spans import SpanChecker
 
 _TEXT_NAMES = ("tokens words chars", *TEXT_NAMES, "originaltext data")

@@ -1,6 +1,7 @@
 """Sentence pairs from the rows of any container."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
@@ -8,18 +9,10 @@ from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
+from .cells import as_text
 from .containers import Container, Row, sampled
-from .headers import (
-    LABEL_NAMES,
-    PAIR_NAMES,
-    as_text,
-    find_column,
-    is_index,
-    plain_name,
-    recur,
-    text_in,
-)
-from .labels import labels_in
+from .headers import LABEL_NAMES, PAIR_NAMES, find_column, is_index, plain_name, recur, text_in
+from .labels import labels_in, without_decimals
 
 _LABEL_NAMES = ("goldlabel", LABEL_NAMES[0], "isduplicate ismatch target relation 是否相似 关系")
 MOST_GRADES = 12  # With more decimals than this, they are a similarity score and no classes.
@@ -33,15 +26,18 @@ def read_pairs(
         return
     first, second, column = _columns([row for _, row in sample], options)
     notes.format += f", texts in {first!r} and {second!r}, label in {column!r}"
+    opening = Counter(without_decimals(as_text(row.get(column or "")).strip()) for _, row in sample)
     if labelled:
-        _refuse_unless_classes({as_text(row.get(column or "")).strip() for _, row in sample})
+        _refuse_unless_classes(set(opening))
+    # On the Hub, inference data has three classes, and -1 for the few pairs that have none.
+    is_from_hub = opening.keys() - {"-1"} == {"0", "1", "2"} and 20 * opening["-1"] < len(sample)
+    undecided = [["-"], ["-1"]] if is_from_hub else [["-"]]
     for notes.at, row in chain(sample, rest):
         record = {"text": text_in(row, first), "text_pair": text_in(row, second)}
+        cell = row.get(column or "", "")
         if not labelled:
             yield record
-        elif (labels := labels_in(cell := row.get(column or "", ""), "none")) == ["-"] or (
-            cell is None
-        ):
+        elif cell is None or (labels := labels_in(cell, "none")) in undecided:
             notes.add("pairs without an agreed label, skipped")
         elif not all(text.strip() for text in record.values()):
             notes.add("pairs with an empty text, skipped")

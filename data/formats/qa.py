@@ -8,17 +8,9 @@ from ...configs.settings import Reading
 from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
+from .cells import as_list, as_object, as_text
 from .containers import Container, Row, sampled
-from .headers import (
-    ANSWER_NAMES,
-    CONTEXT_NAMES,
-    QUESTION_NAMES,
-    as_list,
-    as_text,
-    cell_of,
-    column_of,
-    text_in,
-)
+from .headers import ANSWER_NAMES, CONTEXT_NAMES, QUESTION_NAMES, cell_of, column_of, text_in
 from .spans import offset
 
 _START_NAMES = "answerstart start"
@@ -31,7 +23,7 @@ def read_questions(
     sample, rest = sampled(rows, notes)
     for number, (notes.at, row) in enumerate(chain(sample, rest), 1):
         name = as_text(cell_of(row, "id queryid qid questionid")) or str(number)
-        context = text_in(row, column_of(row, CONTEXT_NAMES, options.text_column, "--text-column"))
+        context = _passage(row, options)
         record = {
             "id": name,
             "context": context,
@@ -65,6 +57,10 @@ def one_a_question(rows: Iterable[Row], notes: Notes) -> Iterator[Row]:
             yield from one_a_question([shared | item], notes)
 
 
+def _passage(row: Row, options: Reading) -> str:
+    return text_in(row, column_of(row, CONTEXT_NAMES, options.text_column, "--text-column"))
+
+
 def _impossible(row: Row) -> bool:
     return as_text(cell_of(row, "isimpossible")).strip().lower() in ("true", "1")
 
@@ -73,9 +69,8 @@ def _stated(row: Row, options: Reading) -> list[tuple[str, Any, Any]]:
     """Each answer's text, start and end, as far as the file gives them."""
     if _impossible(row):
         return []
-    answers = _as_objects(
-        row[column_of(row, ANSWER_NAMES, options.label_column, "--label-column")], row
-    )
+    cell = row[column_of(row, ANSWER_NAMES, options.label_column, "--label-column")]
+    answers = _as_objects(cell, _passage(row, options), row)
     if any(
         isinstance(a.get("text"), list | dict) or not a.keys() & {"text", "end"} for a in answers
     ):
@@ -84,23 +79,26 @@ def _stated(row: Row, options: Reading) -> list[tuple[str, Any, Any]]:
     return [(text, start, end) for text, start, end in stated if text.strip() or end is not None]
 
 
-def _as_objects(cell: Any, row: Row) -> list[Row]:
+def _as_objects(cell: Any, passage: str, row: Row) -> list[Row]:
     # In a table "[1]" is a list, unless the passage has those very characters.
-    is_quoted = isinstance(cell, str) and sum(cell in as_text(other) for other in row.values()) > 1
-    match cell if is_quoted else as_list(cell):
+    is_quoted = isinstance(cell, str) and cell != "[]" and cell in passage
+    match cell if is_quoted else as_list(as_object(cell)):
         case {"text": list(texts)} as lists:  # the Hub's: an object of lists
-            starts = cell_of(dict(lists), _START_NAMES)
-            pairs = zip(
-                texts,
-                chain(starts if isinstance(starts, list) else [starts], repeat(None)),
-                strict=False,
-            )
-            return [{"text": text, "start": start} for text, start in pairs]
+            return _with_starts(texts, dict(lists))
         case dict(answer):
             return [answer]
         case list(answers):
-            return [answer if isinstance(answer, dict) else {"text": answer} for answer in answers]
-    return [{"text": cell, "start": cell_of(row, _START_NAMES)}]
+            return _with_starts(answers, row)
+    return _with_starts([cell], row)
+
+
+def _with_starts(answers: list[Any], beside: Row) -> list[Row]:
+    starts = as_list(cell_of(beside, _START_NAMES))
+    each = chain(starts if isinstance(starts, list) else [starts], repeat(None))
+    return [
+        answer if isinstance(answer, dict) else {"text": answer, "start": start}
+        for answer, start in zip(answers, each, strict=False)
+    ]
 
 
 def _located(context: str, text: str, start: Any, end: Any, notes: Notes) -> Record:

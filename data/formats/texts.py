@@ -3,8 +3,10 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 from ...configs.errors import UserError
 from ...configs.settings import Reading
@@ -12,8 +14,12 @@ from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
 from . import Reader
-from .containers import Container, Row
-from .headers import TEXT_NAMES, as_text, find_column
+from .cells import as_text
+from .containers import Container, Row, sampled
+from .headers import TEXT_NAMES, find_column, plain_name
+
+TITLES = ("title", "headline", "标题", "新闻标题")
+FEW_ROWS = 10  # A row can hold a book.
 
 
 @contextmanager
@@ -46,9 +52,11 @@ def read_texts(source: Source, options: Reading, notes: Notes) -> Iterator[Recor
             yield {"text": line.removesuffix("\n")}
         return
     try:
-        for row in container.rows():
-            cells = row["data"] if isinstance(row.get("data"), dict) else row
-            yield {"text": text_of(cells, options)}
+        rows = (r["data"] if isinstance(r.get("data"), dict) else r for r in container.rows())
+        sample, rest = sampled(rows, notes, FEW_ROWS)
+        refuse_a_heading([row for _, row in sample], options)
+        for notes.at, row in chain(sample, rest):
+            yield {"text": text_of(row, options)}
     except Unlabelled as error:
         raise Malformed(f"{error} For one text a line: --format lines") from error
 
@@ -56,6 +64,25 @@ def read_texts(source: Source, options: Reading, notes: Notes) -> Iterator[Recor
 def lines_or_rows(source: Source, options: Reading, notes: Notes) -> Container:
     is_table = options.text_column or source.path.suffix.lower() in (".csv", ".tsv")
     return Container(source, options, notes, "table" if is_table else "lines")
+
+
+def refuse_a_heading(
+    sample: Sequence[Row], options: Reading, headings: Collection[str] = TITLES
+) -> None:
+    """A title has a usual name for a text. It must not win over a body that has an unusual one."""
+    names = tuple(dict.fromkeys(name for row in sample for name in row))
+    if options.text_column or not any(plain_name(name) in headings for name in names):
+        return
+    text = find_column(names, None, TEXT_NAMES, "--text-column")
+    prose: Counter[str] = Counter()
+    for name, cell in chain.from_iterable(row.items() for row in sample):
+        if isinstance(cell, str) and (name == text or not cell.isascii() or cell.count(" ") > 4):
+            prose[name] += len(cell)
+    for longest, size in prose.most_common(1):
+        if text and plain_name(text) in headings and size > 2 * prose[text]:
+            raise Malformed(
+                f"the text could be {text!r} or {longest!r}. Choose with --text-column."
+            )
 
 
 def text_of(row: Row, options: Reading) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..notes import Malformed, Notes
 from ..sources import refuse_too_large
-from .headers import Line, as_text, names_columns
+from .cells import as_text
+from .headers import Line, names_columns
 
 
 def lines(path: Path, notes: Notes) -> Iterator[Line]:

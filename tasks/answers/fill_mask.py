@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...data.batching import Example
 from ...data.masking import choose_hidden
 from ...data.records import Record
 from ...data.tokenizer import Tokenizer, Tokens
@@ -37,6 +38,11 @@ def hide_for_scoring(tokens: Tokens, tokenizer: Tokenizer) -> Tokens:
     generator = np.random.default_rng(zlib.crc32(ids.tobytes()))
     hidden = choose_hidden(ids, np.zeros(len(ids)), tokenizer, generator)
     return tokens._replace(ids=np.where(hidden, tokenizer.mask, ids).tolist())
+
+
+def mask_places(inputs: Example, tokenizer: Tokenizer) -> list[int]:
+    mask = tokenizer.mask
+    return [place for place, number in enumerate(inputs["input_ids"]) if number == mask]
 
 
 def fill(
@@ -76,9 +82,9 @@ def _masks(
 ) -> Iterator[tuple[int, Tensor]]:
     """Each mask's place among the text's tokens, and its state in the window that owns it."""
     for window, inputs, own in zip(item.windows, item.inputs, states, strict=True):
-        for index in range(window.own_start, window.own_end):
-            if inputs["input_ids"][1 + index - window.start] == tokenizer.mask:
-                yield index, own[1 + index - window.start]
+        for place, state in zip(mask_places(inputs, tokenizer), own, strict=True):
+            if window.own_start <= (index := window.start + place - 1) < window.own_end:
+                yield index, state
 
 
 def _guesses(

@@ -114,16 +114,13 @@ def _read_splits(
         where = f"{settings.data} has no file with `train` in its name. " if settings.data else ""
         raise UserError(f"{where}Name the training file with --train FILE.")
 
-    found = {name: source for name, source in sources.items() if name not in named}
-    given = {name: Source.at(path) for name, path in named.items()}
+    found = {**sources, **{name: Source.at(path) for name, path in named.items()}}
 
     def profile(head: str) -> Profile:
-        return Split.load((found | given)["train"], reader_for(task_name, head), settings).profile
+        return Split.load(found["train"], reader_for(task_name, head), settings).profile
 
     head = choose_head(task_name, settings, resume, profile)
-    reader = reader_for(task_name, head)
-    splits = load_splits(found, reader, settings, say)
-    splits |= {name: Split.load(source, reader, settings) for name, source in given.items()}
+    splits = load_splits(found, reader_for(task_name, head), settings, say, named)
     if path := settings.unlabelled:  # The reading options describe the labelled files.
         splits["unlabelled"] = Split.load(Source.at(path), entry.read_inputs, Reading())
     return splits, head

@@ -19,7 +19,7 @@ from .precision import round_once
 from .progress import Progress
 from .saving.run_folder import Run
 from .saving.storage import open_model
-from .starting import load_start
+from .starting import lacking, load_start
 
 FEWEST_USEFUL_TOKENS = 1000  # a step on one card; with less, it mostly waits for the others
 
@@ -43,9 +43,9 @@ def fit(job: Job, world: World) -> Run:
             trainer = Trainer(job, model.to(world.device), world, run, _teacher(job, world))
             for note in job.notes:
                 progress.say(note)
-            if not job.settings.scratch and any(name.startswith("bert.") for name in fresh):
+            for part in [] if job.settings.scratch else lacking(model, fresh):
                 progress.say(
-                    f"{job.settings.model} has no pooler, so it starts from random weights."
+                    f"{job.settings.model} has no {part}, so it starts from random weights."
                 )
             progress.say(_describe(job, trainer))
             if job.resume:

@@ -39,14 +39,17 @@ class Inference:
         """Each record with its prediction, in order."""
         for chunk in in_chunks(records, size_of):
             encoded = self.task.encode(chunk)
-            outputs = iter(self.forward([inputs for item in encoded for inputs in item.inputs]))
+            windows = [inputs for item in encoded for inputs in item.inputs]
+            outputs = iter(self.forward(windows, self.task.keep))
             by_record = [list(islice(outputs, len(item.inputs))) for item in encoded]
             predictions = self.task.decode(encoded, by_record, self.model.decoding_weights())
             self.calibration.correct(predictions)
             yield from zip(chunk, predictions, strict=True)
 
     @torch.no_grad()
-    def forward(self, inputs: list[Example]) -> list[Tensor]:
+    def forward(
+        self, inputs: list[Example], keep: Callable[[Example, Tensor], Tensor] = lambda _, x: x
+    ) -> list[Tensor]:
         self.model.eval()
         outputs: dict[int, Tensor] = {}
         memory = explaining_memory(self.device, self.token_budget, self.task.max_length)
@@ -59,5 +62,6 @@ class Inference:
                         "The model's outputs are not finite. Train with a lower --lr, "
                         "or use --precision fp32."
                     )
-                outputs.update(zip(indices, batch, strict=True))
+                for index, output in zip(indices, batch, strict=True):
+                    outputs[index] = keep(inputs[index], output)
         return [outputs[index] for index in range(len(inputs))]

@@ -27,3 +27,13 @@ def load_start(model: Head, job: Job) -> list[str]:
     fresh = [name for name in model.state_dict() if not is_loaded(name)]
     load_weights(model, stored, job.settings.model, fresh)
     return fresh
+
+
+def lacking(model: Head, fresh: list[str]) -> list[str]:
+    """The parts that other checkpoints come with, and that this run must learn from nothing."""
+    parts = [
+        "pooler" if name.startswith("bert.") else "pre-training head"
+        for name in fresh
+        if comes_pretrained(name) and model.get_parameter(name).requires_grad
+    ]
+    return list(dict.fromkeys(parts))

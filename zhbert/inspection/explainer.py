@@ -93,7 +93,8 @@ class Explainer:
 
     def _answers(self, outputs: list[list[Tensor]]) -> list[dict[Answer, float]]:
         items, text = [self.item] * len(outputs), self.task.shown(self.item.record)
-        predictions = self.task.decode(items, outputs, self.model.decoding_weights())
+        kept = [list(map(self.task.keep, self.item.inputs, each)) for each in outputs]
+        predictions = self.task.decode(items, kept, self.model.decoding_weights())
         self.calibration.correct(predictions)
 
         def named(answer: Record) -> Answer:
