@@ -3,6 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -34,6 +35,7 @@ from zhbert.tasks.trainer.inference import Inference
 from zhbert.tasks.trainer.objective import Objective
 from zhbert.tasks.trainer.optim import Optimiser, schedule
 from zhbert.tasks.trainer.precision import choose_precision
+from zhbert.tasks.trainer.progress import Progress
 
 
 @pytest.mark.parametrize(("task", "metric"), [("ner", "f1"), ("classify", "accuracy")])
@@ -253,3 +255,13 @@ def test_precision_reaches_a_replica_in_another_thread():
 def test_predict_takes_only_strings(trained, texts):
     with pytest.raises(UserError, match=r"list of texts|takes strings"):
         zhbert.load(trained["ner"]).predict(texts)
+
+
+def test_the_score_before_training_is_not_in_the_estimate(tmp_path, monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=iter([0, 100, 102]).__next__, strftime=str)
+    monkeypatch.setattr("zhbert.tasks.trainer.progress.time", clock)
+    run = SimpleNamespace(logs=tmp_path, writes=False)
+    with Progress(run, SimpleNamespace(rank=0, log_to=str)) as progress, progress.bar(0, 31):
+        progress.evaluated(0, 0, {"accuracy": 0.5})
+        progress.stepped(1, 1.0, tokens=500)
+    assert "250 tokens/s  ETA 0:01:00" in capsys.readouterr().err

@@ -92,6 +92,8 @@ class Progress:
         listed = "  ".join(f"{name} {value}" for name, value in shown.items())
         when = f"after step {step} (epoch {epoch:.3g})" if step else "before training"
         self.say(f"dev {when}: {listed}")
+        if not step:  # Shared out over the first steps, this would put hours on the estimate.
+            self._started = time.monotonic()
         if self._curves:
             for name in shown:
                 self._curves.add_scalar(f"dev/{name}", scores[name], step)
