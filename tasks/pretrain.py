@@ -67,7 +67,7 @@ class Pretrain(Task):
                 yield framed | {"joins": [0, *joins[start:middle], 0, *joins[middle:end], 0]}
                 continue
             if self.next_sentence:
-                notes.add("texts of one sentence, trained without the next-sentence guess")
+                notes.add("windows of one sentence, trained without the next-sentence guess")
             framed = self.tokenizer.frame(tokens.ids[start:end])
             segments = [0] * (end - start + 2)
             yield framed | {"token_type_ids": segments, "joins": [0, *joins[start:end], 0]}

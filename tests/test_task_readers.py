@@ -130,6 +130,34 @@ def test_trains_labels_show_what_joins_those_of_other_files(base, tmp_path):
         assert {n: row["support"] for n, row in scores["per_label"].items()} == {"甲": 2, "乙": 1}
 
 
+@pytest.mark.parametrize("given", [None, ";", "；", ";；"])
+def test_a_sign_joins_labels_in_either_width(read, given):
+    content = "text\tlabel\n一\t甲;乙\n二\t乙；甲\n三\t甲\n四\t乙"
+    labels = [record["labels"] for record in read("classify", content, label_separator=given)]
+    assert labels == [["甲", "乙"], ["乙", "甲"], ["甲"], ["乙"]]
+
+
+def test_a_column_for_each_label(read):
+    content = "点评,口味,价格\n汤很鲜,1,0\n偏贵,0,1.0\n来过,0,0\n"
+    records = read("classify", content, label_column="口味,价格")
+    assert [tuple(record.values()) for record in records] == [
+        ("汤很鲜", ["口味"]),
+        ("偏贵", ["价格"]),
+        ("来过", []),
+    ]
+    numbered = read("classify", "a,b,text\n1,1,汤很鲜", label_column="1,2", text_column="3")
+    assert numbered == [{"text": "汤很鲜", "labels": ["a", "b"]}]
+    with pytest.raises(UserError, match=r"corpus:5: each of .* a 0 or a 1"):
+        read("classify", content + "一般,2,0", label_column="口味,价格")
+
+
+@pytest.mark.parametrize(("last", "first"), [(0, "乙"), (3, "甲")])
+def test_choices_sorted_by_answer_are_read_until_the_count_is_clear(read, last, first):
+    content = "question,A,B,C,answer\n" + "几,甲,乙,丙,1\n" * 1100 + f"何,甲,乙,丙,{last}\n" * 2
+    records = read("choice", content)
+    assert (len(records), records[0]["label"]) == (1102, first)
+
+
 def test_convert_takes_the_head_that_its_refusal_suggests(tmp_path, capsys):
     (path := tmp_path / "texts.csv").write_text("text,label\n在沪,地\n林岚,人\n今天,\n")
     command = ["data", "convert", str(path), "--task", "classify"]

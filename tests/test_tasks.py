@@ -5,6 +5,7 @@ import signal
 from functools import partial
 
 import numpy as np
+import pandas
 import pytest
 import torch
 import transformers
@@ -96,6 +97,11 @@ def test_the_report_shows_each_record_in_a_browser(run, visit):
     page.locator("main:visible [name=kind]").select_option("all")
     assert page.locator("main:visible output").text_content() == "40 of 40"
     assert page.locator("main:visible .place").first.text_content().startswith("dev.jsonl:")
+
+
+def test_a_data_frame_is_not_read_as_its_column_names(model):
+    with pytest.raises(UserError, match="Give a column of the table"):
+        model.predict(pandas.DataFrame({"text": ["在杭州"]}))
 
 
 def test_predictions_on_a_file_read_back_as_records(kind, run, tmp_path, capsys):

@@ -45,6 +45,11 @@ class Predictor:
         """Like `predict`, holding only a batch of the texts at a time."""
         if isinstance(texts, str | bytes | Mapping):
             raise UserError(f"Give a list of texts, not a {type(texts).__name__}.")
+        if hasattr(texts, "columns"):  # A data frame would iterate over its columns' names.
+            raise UserError(
+                'Give a column of the table, table["text"], or its rows, '
+                'table[["first", "second"]].values.tolist().'
+            )
         records = (as_record(self.task.reads, *numbered) for numbered in enumerate(texts, 1))
         return (
             {"id": asked["id"]} | predicted if "id" in asked else predicted

@@ -61,6 +61,10 @@ _CONVENTIONS: dict[str, Callable[[Question], str | None]] = {
 }
 
 
+def _counts_either_way(question: Question) -> bool:
+    return all(_counted_from(first)(question) for first in "01")
+
+
 def read_choices(
     source: Source, options: Reading, notes: Notes, labelled: bool = True
 ) -> Iterator[Record]:
@@ -72,6 +76,11 @@ def read_choices(
     sample, rest = sampled(questions, notes)
     if sample and not any(question.answer for _, question in sample):
         raise Unlabelled("no question has an answer.")
+    if all(_counts_either_way(question) for _, question in sample):  # as if sorted by answer
+        for placed in rest:
+            sample.append(placed)
+            if not _counts_either_way(placed[1]):
+                break
     fits = {name: sum(bool(way(q)) for _, q in sample) for name, way in _CONVENTIONS.items()}
     name = max(fits, key=fits.__getitem__)
     if name == "a number from 0" and fits["a number from 1"] == len(sample):

@@ -22,7 +22,7 @@ from .headers import (
     recur,
     text_in,
 )
-from .labels import are_flags, label_reader, labels_in
+from .labels import are_flags, label_reader, labels_in, with_flags_gathered
 from .texts import refuse_a_heading
 
 _SECOND_TEXTS = {"textb", "textpair", "sentence2", "hypothesis"}
@@ -48,6 +48,7 @@ def read_classify(
     labels_of = label_reader(cells, options.label_separator, known, notes)
     most = max(len(labels_of(cell)) for cell in cells)
     is_prediction = isinstance(sample[0][1].get("scores"), dict)
+    several |= "," in label_column and isinstance(cells[0], list)  # a column for each label
     several = (several and most > 0) or most > 1 or is_prediction or are_flags(cells)
     for notes.at, row in chain(sample, rest):
         text, labels = text_in(row, text_column), labels_of(row.get(label_column))
@@ -70,7 +71,8 @@ def read_classify(
 
 def _rows(source: Source, options: Reading, notes: Notes) -> Iterator[Row]:
     container = Container(source, options, notes, plain_text="table")
-    return label_studio.flatten(container.rows(), "choices", notes)
+    rows = label_studio.flatten(container.rows(), "choices", notes)
+    return (with_flags_gathered(row, options.label_column or "") for row in rows)
 
 
 def _distinct_cells(source: Source, options: Reading, column: str) -> list[Any]:
@@ -113,7 +115,8 @@ def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, st
     if len(free) != wanted:
         raise Malformed(
             f"cannot tell which of the columns {list(names)} are the text and the label. "
-            "Choose with --text-column and --label-column."
+            "Choose with --text-column and --label-column. If each label has its own column of 0s "
+            "and 1s: --label-column A,B,C"
         )
     # Labels recur and are short.
     free.sort(key=lambda name: (len(set(cells[name])), size[name]))

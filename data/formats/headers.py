@@ -147,7 +147,8 @@ def name_rows(lines: Iterable[Line], options: Reading, notes: Notes) -> Iterator
 
 
 def _header_index(sample: Sequence[Line], options: Reading, notes: Notes) -> int | None:
-    given = [options.text_column, options.label_column, *(options.text_column or "").split(",")]
+    given = [options.text_column, options.label_column]
+    given += [name for names in given if names for name in names.split(",")]
     chosen = [plain_name(name) for name in given if name]
     known = USUAL_NAMES | {name for name in chosen if not name.isdecimal()}
     rows = [[cell.strip("\ufeff") for cell in cells] for _, cells in sample]

@@ -6,16 +6,18 @@ from typing import Any
 
 from ..notes import Malformed, Notes
 from .cells import as_list, as_text
+from .headers import column_of
 
 _MISSING = {"", "NULL", "nan", "NaN", "#N/A"}  # as databases, pandas and Excel write no value
-_JOINERS = ",;，；、#/ "
+_JOINERS = "|,;、#/ "
+_WIDE = {"|": "｜", ",": "，", ";": "；"}  # One key types either, so a file often has both.
 
 
 def labels_in(cell: Any, separator: str = "|") -> list[str]:
     cell = as_list(cell)
     parts = cell if isinstance(cell, list) else [cell]
     if isinstance(cell, str) and separator != "none":
-        parts = cell.split(separator)
+        parts = cell.replace(_WIDE.get(separator, separator), separator).split(separator)
     if any(isinstance(part, list | tuple | dict) for part in parts):
         raise Malformed("a label must be a name or a number. Is this a file for the ner task?")
     names = (without_decimals(as_text(part).strip()) for part in parts)
@@ -29,8 +31,10 @@ def label_reader(
     if are_flags(cells):
         notes.add("label columns of 0s and 1s, whose labels are named by their places from 0")
         return _flagged
-    sign = separator or _separator_of(cells, known)
-    if sign not in (separator, "|"):
+    if separator:
+        narrow = (sign for sign, wide in _WIDE.items() if set(separator) in ({wide}, {sign, wide}))
+        return partial(labels_in, separator=next(narrow, separator))
+    if (sign := _separator_of(cells, known)) not in ("none", "|"):
         notes.add(f"label columns split at {sign!r}, unless --label-separator is none")
     return partial(labels_in, separator=sign)
 
@@ -54,12 +58,28 @@ def _flagged(cell: Any) -> list[str]:
 def _separator_of(cells: Iterable[Any], known: Collection[str]) -> str:
     """`|`, or another sign if most of the cells with it consist of labels that also stand alone."""
     names = {cell.strip() for cell in cells if isinstance(cell, str)}
-    alone = names.union(known)
-    for sign in _JOINERS if not any("|" in name for name in names) else "":
-        joined = [set(labels_in(name, sign)) <= alone for name in names - {*known} if sign in name]
+    if any("|" in name for name in names):
+        return "|"
+    alone, new = names.union(known), names.difference(known)
+    for sign in _JOINERS:
+        having = (name for name in new if sign in name or _WIDE.get(sign, sign) in name)
+        joined = [set(labels_in(name, sign)) <= alone for name in having]
         if 2 * sum(joined) > len(joined):
             return sign
-    return "|"
+    return "none"
+
+
+def with_flags_gathered(row: dict[str, Any], columns: str) -> dict[str, Any]:
+    """For `--label-column A,B,C`: a column for each label, with a 1 where the text has it."""
+    if "," not in columns or columns in row:
+        return row
+    names = [column_of(row, (), name, "--label-column") for name in columns.split(",")]
+    flags = {name: without_decimals(as_text(row[name]).strip().lower()) for name in names}
+    if not set(flags.values()) <= {"", "0", "1", "false", "true"}:
+        raise Malformed(f"each of the columns {names} must hold a 0 or a 1.")
+    labels = [name for name, flag in flags.items() if flag in ("1", "true")]
+    # Emptied and not removed, so that the other columns keep their numbers.
+    return row | dict.fromkeys(flags, "") | {columns: labels}
 
 
 def without_decimals(name: str) -> str:

@@ -44,7 +44,9 @@ def read_pairs(
         elif len(labels) == 1:
             yield record | {"label": labels[0]}
         else:
-            raise Malformed("a pair needs one label. If this row is a title, remove it.")
+            raise Malformed(
+                "a pair needs one label, or - to be skipped. If it is a title, remove it."
+            )
 
 
 def _refuse_unless_classes(labels: set[str]) -> None:
