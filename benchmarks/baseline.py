@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zhbert.configs.settings import Settings
-from zhbert.data.formats import read
+from zhbert.data.formats import knowing, read
 from zhbert.data.notes import Notes
 from zhbert.data.records import Record, labels_of
 from zhbert.data.sources import Source
@@ -66,8 +66,9 @@ def main() -> None:
         parser.error(f"there are baselines for {', '.join(GUESSERS)}, and this is {task.name}")
     config = run.read_config()
     reading = Settings(**config["settings"])
+    reader = knowing(reader_for(task.name, task.head), task.labels)
     train, scored = (
-        list(read(Source.at(path), reader_for(task.name, task.head), reading, Notes()))
+        list(read(Source.at(path), reader, reading, Notes()))
         for path in (config["data"]["train"]["path"], options.file)
     )
     random.seed(0)

@@ -359,6 +359,7 @@ def test_document_layouts(read, content, expected):
         ("pair", "text,label\n甲,是", "cannot tell which two"),
         ("pair", "text_a,text_b,label\n甲,乙,是\n丙,丁,", ":3: a pair needs one label"),
         ("pair", "".join(f"甲甲{n}\t乙乙{n}\t0.{n}1\n" for n in range(20)), "are scores"),
+        ("pair", "".join(f"甲甲{n}\t乙乙{n}\t{n / 4}\n" for n in range(17)), "are scores"),
         ("qa", "text,label\n甲,是", "nothing called question"),
         (
             "qa",

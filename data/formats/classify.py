@@ -11,7 +11,7 @@ from ..records import Record
 from ..sources import Source
 from . import label_studio
 from .cells import as_text
-from .containers import Container, Row, sampled
+from .containers import Container, Row, columns_in, sampled
 from .headers import (
     LABEL_NAMES,
     SAMPLE_ROWS,
@@ -81,13 +81,13 @@ def _distinct_cells(source: Source, options: Reading, column: str) -> list[Any]:
     with suppress(Malformed):
         for row in _rows(source, options, Notes()):
             if (key := str(cell := row.get(column))) not in cells:
-                labels_in(cell)
+                labels_in(cell)  # It refuses a cell that cannot hold labels.
                 cells[key] = cell
     return list(cells.values())
 
 
 def _columns(sample: list[Row], options: Reading, notes: Notes) -> tuple[str, str]:
-    names = tuple(dict.fromkeys(name for row in sample for name in row))
+    names = columns_in(sample)
     if options.text_column is None and _SECOND_TEXTS & set(map(plain_name, names)):
         raise Malformed(f"the columns {list(names)} hold sentence pairs. Use the pair task.")
     text = find_column(names, options.text_column, TEXT_NAMES, "--text-column")

@@ -67,6 +67,10 @@ class Container:
         return "json" if named_json or _JSON_START.match(self.text.head) else None
 
 
+def columns_in(sample: Iterable[Row]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for row in sample for name in row))
+
+
 def sampled[Item](
     rows: Iterable[Item], notes: Notes, count: int = SAMPLE_ROWS
 ) -> tuple[list[tuple[str, Item]], Iterator[tuple[str, Item]]]:

@@ -10,7 +10,7 @@ from ..notes import Malformed, Notes, Unlabelled
 from ..records import Record
 from ..sources import Source
 from .cells import as_text
-from .containers import Container, Row, sampled
+from .containers import Container, Row, columns_in, sampled
 from .headers import LABEL_NAMES, PAIR_NAMES, find_column, is_index, plain_name, recur, text_in
 from .labels import labels_in, without_decimals
 
@@ -26,9 +26,10 @@ def read_pairs(
         return
     first, second, column = _columns([row for _, row in sample], options)
     notes.format += f", texts in {first!r} and {second!r}, label in {column!r}"
-    opening = Counter(without_decimals(as_text(row.get(column or "")).strip()) for _, row in sample)
+    written = [as_text(row.get(column or "")).strip() for _, row in sample]
     if labelled:
-        _refuse_unless_classes(set(opening))
+        _refuse_unless_classes(set(written))
+    opening = Counter(map(without_decimals, written))
     # On the Hub, inference data has three classes, and -1 for the few pairs that have none.
     is_from_hub = opening.keys() - {"-1"} == {"0", "1", "2"} and 20 * opening["-1"] < len(sample)
     undecided = [["-"], ["-1"]] if is_from_hub else [["-"]]
@@ -57,7 +58,7 @@ def _refuse_unless_classes(labels: set[str]) -> None:
 
 
 def _columns(sample: list[Row], options: Reading) -> tuple[str, str, str | None]:
-    names = tuple(dict.fromkeys(name for row in sample for name in row))
+    names = columns_in(sample)
     label = find_column(names, options.label_column, _LABEL_NAMES, "--label-column")
     if options.text_column:
         chosen = [

@@ -15,7 +15,7 @@ from ..records import Record
 from ..sources import Source
 from . import Reader
 from .cells import as_text
-from .containers import Container, Row, sampled
+from .containers import Container, Row, columns_in, sampled
 from .headers import TEXT_NAMES, find_column, plain_name
 
 TITLES = ("title", "headline", "标题", "新闻标题")
@@ -70,7 +70,7 @@ def refuse_a_heading(
     sample: Sequence[Row], options: Reading, headings: Collection[str] = TITLES
 ) -> None:
     """A title has a usual name for a text. It must not win over a body that has an unusual one."""
-    names = tuple(dict.fromkeys(name for row in sample for name in row))
+    names = columns_in(sample)
     if options.text_column or not any(plain_name(name) in headings for name in names):
         return
     text = find_column(names, None, TEXT_NAMES, "--text-column")

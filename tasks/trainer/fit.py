@@ -30,6 +30,7 @@ def fit(job: Job, world: World) -> Run:
     model = job.task.build_model(job.config)
     fresh = [] if job.resume else load_start(model, job)
     freeze(model.bert, job.settings.freeze or 0)
+    new = [name for name in fresh if model.get_parameter(name).requires_grad]
     memory = explaining_memory(world.device, job.settings.micro_batch_tokens, job.task.max_length)
     try:
         with (
@@ -43,14 +44,13 @@ def fit(job: Job, world: World) -> Run:
             trainer = Trainer(job, model.to(world.device), world, run, _teacher(job, world))
             for note in job.notes:
                 progress.say(note)
-            for part in [] if job.settings.scratch else lacking(model, fresh):
+            for part in [] if job.settings.scratch else lacking(new):
                 progress.say(
                     f"{job.settings.model} has no {part}, so it starts from random weights."
                 )
             progress.say(_describe(job, trainer))
             if job.resume:
                 _restore(trainer, progress)
-            new = [name for name in fresh if model.get_parameter(name).requires_grad]
             starts_trained = not (new or job.resume or job.settings.layers)
             return trainer.fit(progress, starts_trained)
     except OSError as error:

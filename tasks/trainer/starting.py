@@ -29,11 +29,11 @@ def load_start(model: Head, job: Job) -> list[str]:
     return fresh
 
 
-def lacking(model: Head, fresh: list[str]) -> list[str]:
+def lacking(new: list[str]) -> list[str]:
     """The parts that other checkpoints come with, and that this run must learn from nothing."""
     parts = [
         "pooler" if name.startswith("bert.") else "pre-training head"
-        for name in fresh
-        if comes_pretrained(name) and model.get_parameter(name).requires_grad
+        for name in new
+        if comes_pretrained(name)
     ]
     return list(dict.fromkeys(parts))
